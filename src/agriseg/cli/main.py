@@ -1,0 +1,28 @@
+"""The `agriseg` command."""
+
+import sys
+
+import typer
+
+from agriseg.errors import InputError
+
+app = typer.Typer(
+    help="Weed maps, spray prescriptions and leaf measurements from crop imagery.\n\nExample: agriseg demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""From photos to leaf outlines, traits and growth."""

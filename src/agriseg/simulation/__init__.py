@@ -1,0 +1,1 @@
+"""Generated fields and leaf scenes with exact truth."""
