@@ -1,0 +1,87 @@
+"""Open any image as named bands: rasters stream through GDAL, and plain photos come upright."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from agriseg.errors import InputError
+from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, sensor_name
+from agriseg.imagery.ground import Grid, pixel_grid
+from agriseg.imagery.photo import PHOTO_SUFFIXES, open_photo
+from agriseg.imagery.pixels import Pixels, Window
+from agriseg.imagery.source import Source
+
+RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".gtiff", ".jp2"})
+IMAGE_SUFFIXES = RASTER_SUFFIXES | PHOTO_SUFFIXES
+
+
+def open_imagery(
+    path: Path, bands: Sequence[str] | None = None, gsd_m: float | None = None, sensor: str | None = None
+) -> Source:
+    """Open a file without reading its pixels.
+
+    `bands` or a `sensor` preset names the bands in order, overruling the file. `gsd_m` is the pixel size
+    of an image that has no georeference. If the bands cannot be told, `.bands` is empty and `.band_problem`
+    says what to pass.
+    """
+    if gsd_m is not None and not 0 < gsd_m < float("inf"):
+        raise InputError(f"{path}: a pixel size of {gsd_m} m is not possible. Pass one such as --gsd 2cm.")
+    if bands is not None and sensor is not None:
+        raise InputError(f"{path}: --bands and --sensor both name its bands. Pass only one of them.")
+    sensor = None if sensor is None else sensor_name(sensor)
+    names = SENSORS[sensor][0] if sensor else bands
+    if (
+        path.suffix.lower() in IMAGE_SUFFIXES - RASTER_SUFFIXES
+        and len(names or RGB) == 3
+        and not _has_world_file(path)
+    ):
+        return PhotoImagery(path, names, gsd_m)
+
+    from agriseg.imagery.raster import Raster
+
+    return Raster(path, bands, gsd_m, sensor)
+
+
+def _has_world_file(path: Path) -> bool:
+    ending = path.suffix.lower()
+    endings = (f".{ending[1]}{ending[-1]}w", f"{ending}w", ".wld", f"{path.suffix}.aux.xml")
+    return any(path.with_suffix(spelling).is_file() for end in endings for spelling in (end, end.upper()))
+
+
+class PhotoImagery:
+    """A photo, upright and in 8 bits. It is decoded when first read."""
+
+    band_problem = None
+    notes: Sequence[str] = ()
+    cache_bytes = 32 * 2**20
+
+    def __init__(self, path: Path, bands: Sequence[str] | None, gsd_m: float | None) -> None:
+        self._photo = open_photo(path)
+        self._channels = band_names(bands or RGB)
+        self.path, self.gsd_m = path, gsd_m
+        self.height, self.width = self._photo.height, self._photo.width
+        self.band_origins = {
+            name: f"band {number}, {'as given' if bands else 'as in any photo'}"
+            for number, name in enumerate(self._channels, start=1)
+            if name not in (ALPHA, UNUSED)
+        }
+        self.bands = tuple(self.band_origins)
+
+    @property
+    def grid(self) -> Grid:
+        return pixel_grid(self.height, self.width, self.gsd_m)
+
+    @cached_property
+    def _pixels(self) -> Pixels:
+        rgb, valid = self._photo.rgb_and_valid()
+        return Pixels(np.moveaxis(rgb, 2, 0), np.ones(rgb.shape[:2], bool) if valid is None else valid)
+
+    def read(self, window: Window, bands: Sequence[str]) -> Pixels:
+        rows, cols = window.slices
+        order = [self._channels.index(band) for band in bands]
+        return Pixels(self._pixels.values[order, rows, cols], self._pixels.valid[rows, cols].copy())
+
+    def close(self) -> None:
+        self.__dict__.pop("_pixels", None)
