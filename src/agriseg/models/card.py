@@ -18,12 +18,13 @@ class _Frozen(BaseModel):
 class Scaling(_Frozen):
     """How band values become network input. See `agriseg.models.prepare`.
 
-    `fixed` divides by the full scale of the data type. `scene` divides by the scene's own brightness.
-    `typical_level` is the training imagery's median brightness as a share of that full scale.
+    `scene` divides by the scene's own brightness. `fixed` divides by the value that stands for white,
+    which was `full_scale` in training; `typical_level` is that imagery's median as a share of it.
     """
 
     kind: Literal["fixed", "scene"]
-    typical_level: Positive | None = None
+    full_scale: Positive = 255
+    typical_level: Positive = 0.45
 
 
 class Card(_Frozen):
@@ -40,9 +41,13 @@ class Card(_Frozen):
     coarsest_gsd_m: Positive | None = None
     photo_side_px: int | None = Field(default=None, ge=32, le=4096)
     """Models of photos see each one whole, resized to the area of a square with this side."""
+    shrink: float = Field(default=1, ge=0.01, le=1000)
+    """How many input pixels a side made one pixel in training. Used where no resolution is known."""
     classes: tuple[str, ...] = Field(min_length=2, max_length=NODATA)
     background: tuple[str, ...]
     window_px: int = Field(ge=32, le=2048)
+    fixed_window: bool = False
+    """The network pools over its whole input, so every window must have the size that it trained on."""
     margin_px: int = Field(ge=0)
     size_multiple: int = Field(ge=1, le=256)
     outputs: dict[str, Annotated[int, Field(ge=1, le=64)]]

@@ -1,0 +1,60 @@
+"""The `.agriseg` file: a zip of the card, the ONNX network and the weights for further training."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from agriseg.errors import InputError
+from agriseg.models.card import FORMAT_VERSION, Card
+
+CARD, NETWORK, WEIGHTS = "card.json", "network.onnx", "weights.safetensors"
+LARGEST_BYTES = {CARD: 2**20, NETWORK: 2**30, WEIGHTS: 2**30}
+
+
+def write_model(path: Path, card: Card, network: bytes, weights: bytes) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {
+            CARD: card.model_dump_json(indent=2),
+            NETWORK: network,
+            WEIGHTS: weights,
+        }.items():
+            archive.writestr(zipfile.ZipInfo(name), content)  # No date, so that equal models are equal files.
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(
+        f"{path}: the model file is damaged or not agriseg's ({cause}). Copy or train it again."
+    )
+
+
+def read_member(path: Path, name: str) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.getinfo(name).file_size > LARGEST_BYTES[name]:
+                raise damaged(path, f"{name} is over the limit of {LARGEST_BYTES[name] // 2**20} MB")
+            with archive.open(name) as member:
+                return member.read(archive.getinfo(name).file_size)
+    except KeyError:
+        raise damaged(path, f"it holds no {name}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise damaged(path, error) from error
+
+
+def read_card(path: Path) -> Card:
+    try:
+        fields = json.loads(read_member(path, CARD))
+        version = fields.get("format_version") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: this model has format {version}, and this agriseg reads up to format "
+                f"{FORMAT_VERSION}. Upgrade agriseg."
+            )
+        return Card.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, " ".join([CARD, *map(str, first["loc"])]) + f": {first['msg']}") from error
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, f"{CARD} is not JSON") from error

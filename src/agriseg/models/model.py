@@ -1,0 +1,109 @@
+"""A model that is ready to run, on ONNX Runtime."""
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.errors import InputError
+from agriseg.jobs.batch import PathLike, core_count
+from agriseg.models.card import Card
+from agriseg.models.file import NETWORK, damaged, read_card, read_member
+
+BUNDLED_FOLDER = Path(__file__).parent / "bundled"
+BUNDLED = ("weeds", "leaf")
+
+Planes: TypeAlias = NDArray[np.float32]
+"""Maps of one image, (C, H, W)."""
+
+
+class Model:
+    """A card and its network. Several threads may run it at once."""
+
+    def __init__(self, path: Path, name: str, card: Card, network: bytes) -> None:
+        self.path, self.name, self.card = path, name, card
+        self._network = network
+        self._sessions: dict[int, Any] = {}
+        self._lock = threading.Lock()
+
+    def usable_bands(self, available: Sequence[str], source: Path | str) -> tuple[str, ...]:
+        """The model's bands that are `available`, which must include every required one."""
+        missing = [b for b in self.card.bands if b not in available and b not in self.card.optional_bands]
+        if missing:
+            raise InputError(
+                f"{source}: the model {self.name} needs {', '.join(missing)}, but the bands found are "
+                f"{', '.join(available) or 'unnamed'}. Name the file's bands in order with --bands "
+                "(such as --bands red,green,blue,nir), or use a model trained on these bands."
+            )
+        return tuple(band for band in self.card.bands if band in available)
+
+    def run(
+        self, image: Planes, bands: Sequence[str], outputs: Sequence[str] = ("logits",), *, alone: bool = True
+    ) -> dict[str, Planes]:
+        """Run one prepared image that holds `bands`; each output comes at its own stride.
+
+        Where images run side by side, one core each (`alone=False`) is faster than sharing all cores.
+        """
+        present = np.array([[band in bands for band in self.card.bands]], np.float32)
+        if len(bands) < len(self.card.bands):
+            given, image = image, np.zeros((len(self.card.bands), *image.shape[1:]), np.float32)
+            image[present[0] > 0] = given
+        try:
+            session = self._session(core_count() if alone else 1)
+            feed = {"image": image[None], "present": present}
+            results = session.run(list(outputs), {i.name: feed[i.name] for i in session.get_inputs()})
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            raise damaged(
+                self.path, f"its network does not run: {str(error).splitlines()[0]:.200}"
+            ) from error
+        planes = {name: result[0] for name, result in zip(outputs, results, strict=True)}
+        self._require_sound(planes, image.shape[1:])
+        return planes
+
+    def _require_sound(self, planes: dict[str, Planes], size: tuple[int, ...]) -> None:
+        for name, plane in planes.items():
+            channels = len(self.card.classes) if name == "logits" else len(plane)
+            if plane.shape != (channels, *(side // self.card.outputs[name] for side in size)):
+                raise damaged(self.path, f"its output {name} does not match its card")
+            if not np.isfinite(plane).all():
+                raise damaged(self.path, f"its output {name} is not a number")
+
+    def _session(self, threads: int) -> Any:
+        with self._lock:
+            if threads not in self._sessions:
+                self._sessions[threads] = _open_session(self._network, self.path, threads)
+            return self._sessions[threads]
+
+
+def _open_session(network: bytes, path: Path, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    options.enable_mem_pattern = False  # It would keep a buffer for every input size it has seen.
+    # Idle threads must not spin while other work needs the cores.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A graph may name other files to read weights from. Below a file, there are none.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path))
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+
+
+ModelLike: TypeAlias = Model | PathLike
+
+
+def load_model(model: ModelLike) -> Model:
+    """Open a `.agriseg` file, or a bundled model by name: `weeds` or `leaf`."""
+    if isinstance(model, Model):
+        return model
+    path = BUNDLED_FOLDER / f"{model}.agriseg" if str(model) in BUNDLED else Path(model)
+    if not path.is_file():
+        raise InputError(
+            f"{model}: there is no such model file. Give its path, or one of: {', '.join(BUNDLED)}."
+        )
+    return Model(path, path.stem, read_card(path), read_member(path, NETWORK))

@@ -1,0 +1,71 @@
+"""From band values to network input. Training and prediction both come through here."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.imagery.pixels import Pixels
+
+IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
+"""Mean and standard deviation. Other bands take red's."""
+BRIGHTEST = 4.0
+"""Glints are cut off here, so that one cannot swamp its surroundings."""
+
+
+def resize(plane: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
+    """Bring a map (H, W) to `size` (height, width): by averaging when smaller, else bilinearly."""
+    if plane.shape == size:
+        return plane
+    method = cv2.INTER_AREA if size[0] * size[1] < plane.size else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(plane, size[::-1], interpolation=method), np.float32)
+
+
+def shrunk(height: int, width: int, shrink: float) -> tuple[int, int]:
+    return max(1, round(height / shrink)), max(1, round(width / shrink))
+
+
+def photo_shrink(height: int, width: int, side_px: int) -> float:
+    """The factor that gives a photo the area of a square of `side_px`."""
+    return math.sqrt(height * width) / side_px
+
+
+def rescale(pixels: Pixels, divisors: Sequence[float], size: tuple[int, int]) -> Pixels:
+    """Divide each band by its divisor, and average the valid pixels onto a grid of `size`."""
+    values = np.empty((len(divisors), *size), np.float32)
+    valid, cover = pixels.valid, None
+    if valid.shape != size and valid.all():
+        valid = np.ones(size, bool)
+    elif valid.shape != size:
+        cover = resize(valid.astype(np.float32), size)
+        valid = cover > 1e-3
+    for plane, band, divisor in zip(values, pixels.values, divisors, strict=True):
+        floats = band.astype(np.float32)
+        if cover is None:
+            np.clip(resize(floats, size), 0, BRIGHTEST * divisor, out=plane)
+        else:
+            np.clip(
+                resize(floats * pixels.valid, size) / np.maximum(cover, 1e-3),
+                0,
+                BRIGHTEST * divisor,
+                out=plane,
+            )
+        plane *= 1 / divisor
+    return Pixels(values, valid)
+
+
+def network_input(rescaled: Pixels, bands: Sequence[str], size: tuple[int, int]) -> NDArray[np.float32]:
+    """Standardise rescaled pixels and pad them to `size`. Padding and invalid pixels are 0."""
+    height, width = rescaled.valid.shape
+    image = np.zeros((len(bands), *size), np.float32)
+    for plane, values, band in zip(image[:, :height, :width], rescaled.values, bands, strict=True):
+        mean, deviation = IMAGENET.get(band, IMAGENET["red"])
+        np.subtract(values, mean, out=plane, where=True if rescaled.valid.all() else rescaled.valid)
+        plane *= 1 / deviation
+    return image
+
+
+def padded(size: tuple[int, int], multiple: int) -> tuple[int, int]:
+    return -(-size[0] // multiple) * multiple, -(-size[1] // multiple) * multiple

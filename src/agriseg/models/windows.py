@@ -1,0 +1,188 @@
+"""Segment imagery of any size, a window at a time."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.errors import InputError
+from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
+from agriseg.jobs.batch import core_count, in_threads
+from agriseg.models.blending import Blender, WindowGrid
+from agriseg.models.model import Model, Planes
+from agriseg.models.prepare import network_input, padded, rescale, shrunk
+from agriseg.models.scaling import band_divisors
+from agriseg.models.scores import best_class, enlarge, probability_of_best
+
+USUAL_WINDOW_PX = 1536
+LARGEST_WINDOW_PX = 4096
+"""Both in input pixels, which is what memory depends on."""
+SMALLEST_NETWORK_WINDOW_PX = 256
+MOST_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Block:
+    """A finished part of the map (H, W), with the raw values of its bands.
+
+    `confidence` and `nir_reliance` are in percent. They and `classes` hold NODATA outside the imagery.
+    """
+
+    window: Window
+    classes: NDArray[np.uint8]
+    confidence: NDArray[np.uint8]
+    nir_reliance: NDArray[np.uint8] | None
+    bands: dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class _Read:
+    window: Window
+    pixels: Pixels
+    wanted: NDArray[np.bool_]
+
+
+class Segmentation:
+    """A model matched to one image. Making it checks bands and resolution; `blocks` does the work.
+
+    `tta` averages the eight flips and turns. `inside` says which pixels of a window are wanted.
+    `extra_bands` are read along with the model's own.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        imagery: Imagery,
+        *,
+        tta: bool = False,
+        gates: bool = False,
+        inside: Callable[[Window], NDArray[np.bool_]] | None = None,
+        extra_bands: Sequence[str] = (),
+    ) -> None:
+        if gates and "gates" not in model.card.outputs:
+            raise InputError(f"{model.path}: this model has no fusion gates. Leave the gate map out.")
+        self.model, self.imagery = model, imagery
+        self.notes: list[str] = []
+        self.bands = model.usable_bands(imagery.bands, imagery.path)
+        self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
+        self._tta, self._inside = tta, inside
+        self._outputs = ("logits", "gates") if gates else ("logits",)
+        # A whole number of input pixels per cell of the network's coarsest grid keeps all windows in step.
+        self._cell_px = max(1, round(self._wanted_shrink() * model.card.size_multiple))
+        self._grid = self._window_grid()
+        self.divisors = band_divisors(model.card.scaling, imagery, self.bands)
+
+    def _wanted_shrink(self) -> float:
+        card, gsd_m = self.model.card, self.imagery.gsd_m
+        if gsd_m is None or card.gsd_m is None:
+            unknown = (
+                "The image's ground resolution is not known"
+                if gsd_m is None
+                else "The model has no ground resolution"
+            )
+            size = (
+                "native size" if card.shrink == 1 else f"1/{card.shrink:.2g} of native size, as in training"
+            )
+            self.notes.append(f"{unknown}, so the image was run at {size}.")
+            return card.shrink
+        if card.coarsest_gsd_m and gsd_m > card.coarsest_gsd_m * 1.02:
+            raise InputError(
+                f"{self.imagery.path}: {gsd_m * 100:.3g} cm per pixel is too coarse for the model "
+                f"{self.model.name}, whose limit is {card.coarsest_gsd_m * 100:.3g} cm. "
+                f"Fly at {card.gsd_m * 100:.3g} cm per pixel, or train a model on imagery like this."
+            )
+        return card.gsd_m / gsd_m
+
+    def _window_grid(self) -> WindowGrid:
+        card, height, width = self.model.card, self.imagery.height, self.imagery.width
+        cells = card.window_px // card.size_multiple
+        if not card.fixed_window:
+            fewest = SMALLEST_NETWORK_WINDOW_PX // card.size_multiple
+            cells = min(cells, max(fewest, USUAL_WINDOW_PX // self._cell_px))
+        if min(cells * self._cell_px, max(height, width)) > LARGEST_WINDOW_PX:
+            raise InputError(
+                f"{self.imagery.path}: the image is {self._cell_px / card.size_multiple:.0f} times finer than the "
+                f"model {self.model.name}, and the limit is {LARGEST_WINDOW_PX // (cells * card.size_multiple)}. "
+                "Export it at a coarser resolution."
+            )
+        shared = min(math.ceil(2 * card.margin_px / card.size_multiple), cells // 2)
+        return WindowGrid(height, width, (cells - shared) * self._cell_px, shared * self._cell_px)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the map row by row, while the network runs ahead on other threads."""
+        windows = list(self._grid)
+        affordable = max(1, (LARGEST_WINDOW_PX // (self._grid.step + self._grid.overlap)) ** 2 // 2)
+        workers = min(core_count(), MOST_WORKERS, len(windows), affordable)
+        blender = Blender(self._grid)
+
+        def score(read: _Read) -> tuple[_Read, Planes | None]:
+            return read, self._scores(read.pixels, alone=workers == 1) if read.wanted.any() else None
+
+        for read, scores in in_threads(score, map(self._read, windows), workers):
+            if scores is None:
+                blender.skip(read.window)
+            yield self._block(read, None if scores is None else blender.add(read.window, scores))
+
+    def _read(self, window: Window) -> _Read:
+        pixels = self.imagery.read(window, self._read_bands)
+        clipped = self._inside is not None and pixels.valid.any()
+        return _Read(
+            window, pixels, pixels.valid & self._inside(window) if self._inside and clipped else pixels.valid
+        )
+
+    def _scores(self, pixels: Pixels, alone: bool) -> Planes:
+        """The logits, then any gate, on the window's own pixels."""
+        card = self.model.card
+        rows, cols = (slice(None), slice(None)) if card.fixed_window else self._imaged_part(pixels.valid)
+        part = Pixels(pixels.values[: len(self.bands), rows, cols], pixels.valid[rows, cols])
+        height, width = part.valid.shape
+        seen = shrunk(height, width, self._cell_px / card.size_multiple)
+        size = padded(seen, card.window_px if card.fixed_window else card.size_multiple)
+        image = network_input(rescale(part, list(self.divisors.values()), seen), self.bands, size)
+        planes = [
+            (plane, card.outputs[name])
+            for name, output in self._run(image, alone).items()
+            for plane in output
+        ]
+        scores = np.zeros((len(planes), *pixels.valid.shape), np.float32)
+        for score, (plane, stride) in zip(scores, planes, strict=True):
+            score[rows, cols] = enlarge(plane, stride, seen, (height, width))
+        return scores
+
+    def _imaged_part(self, valid: NDArray[np.bool_]) -> tuple[slice, slice]:
+        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(valid).view(np.uint8))
+        return slice(top - top % self._cell_px, top + height), slice(
+            left - left % self._cell_px, left + width
+        )
+
+    def _run(self, image: Planes, alone: bool) -> dict[str, Planes]:
+        outputs = self.model.run(image, self.bands, self._outputs, alone=alone)
+        views = [(turns, flip) for flip in (1, -1) for turns in range(4)][1:] if self._tta else []
+        for turns, flip in views:
+            view = np.ascontiguousarray(np.rot90(image[:, ::flip], turns, (1, 2)))
+            for name, output in self.model.run(view, self.bands, self._outputs, alone=alone).items():
+                outputs[name] += np.rot90(output, -turns, (1, 2))[:, ::flip]
+        return {name: total / (len(views) + 1) for name, total in outputs.items()} if views else outputs
+
+    def _block(self, read: _Read, scores: Planes | None) -> Block:
+        part = self._grid.finished_part(read.window)
+        values = read.pixels.values[:, : part.height, : part.width]
+        bands = dict(zip(self._read_bands, values, strict=True))
+        # NODATA is all ones, so a bitwise or applies the mask.
+        outside = (~read.wanted[: part.height, : part.width]).view(np.uint8) * np.uint8(NODATA)
+        gated = "gates" in self._outputs
+        if scores is None:
+            return Block(part, outside, outside.copy(), outside.copy() if gated else None, bands)
+        logits = scores[: len(self.model.card.classes)]
+        classes, highest = best_class(logits)
+        confidence = _percent(probability_of_best(logits, highest))
+        nir_reliance = _percent(1 - scores[-1]) | outside if gated else None
+        return Block(part, classes | outside, confidence | outside, nir_reliance, bands)
+
+
+def _percent(share: NDArray[np.float32]) -> NDArray[np.uint8]:
+    return np.asarray(cv2.convertScaleAbs(share, alpha=100), np.uint8)
