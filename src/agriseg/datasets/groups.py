@@ -1,0 +1,68 @@
+"""Which samples show the same thing, and so must stay on one side of a split."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import PurePosixPath
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+FINGERPRINT_SIDE = 32
+_SAME_PICTURE = 0.97
+
+_SUBJECT = re.compile(r"(?<![a-z])(plant|pot|tray|rosette|plot)[-_ ]?0*(\d+)")
+_TILE_OF_FIELD = re.compile(r"_\d+-\d+-\d+-\d+$")
+_COPY = re.compile(
+    r"(_(jpe?g|png|tiff?|bmp|webp))?\.rf\..*$"
+    r"|([-_ ]+([hv]?flip(ped)?_?(lr|tb|ud|h|v)?|mirror(ed)?"
+    r"|rot(ated?)?_?\d*|\d+deg|aug(mented)?_?\d*|copy))+$"
+)
+
+
+def group_by_name(name: str) -> str:
+    """The plant or pot that a file's path names, or else the original that its name says it is a copy of."""
+    path = PurePosixPath(name.casefold())
+    if subjects := _SUBJECT.findall(str(path)):
+        return "_".join(kind + number for kind, number in dict.fromkeys(subjects))
+    return str(path.parent / _COPY.sub("", _TILE_OF_FIELD.sub("", path.stem)))
+
+
+def fingerprint(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A picture's detail at a small size, of length 1, so that brightness and compression do not matter."""
+    small = cv2.resize(grey, (FINGERPRINT_SIDE, FINGERPRINT_SIDE), interpolation=cv2.INTER_AREA)
+    detail = small - cv2.blur(small, (3, 3))
+    length = float(np.linalg.norm(detail))
+    is_plain = length <= 1e-3 * float(np.linalg.norm(small))
+    return np.asarray(detail * (0 if is_plain else 1 / length), np.float32)
+
+
+def find_copies(fingerprints: Sequence[NDArray[np.float32]]) -> list[tuple[int, int]]:
+    """The pairs of pictures that are the same, also if one was flipped or turned."""
+    if len(fingerprints) < 2:
+        return []
+    stack = np.stack(fingerprints)
+    flat = stack.reshape(len(stack), -1)
+    is_same = np.zeros((len(stack), len(stack)), bool)
+    for side in (stack, stack[:, ::-1]):
+        for turns in range(4):
+            is_same |= flat @ np.rot90(side, turns, (1, 2)).reshape(flat.shape).T > _SAME_PICTURE
+    return [(first, second) for first, second in np.argwhere(np.triu(is_same, 1)).tolist()]
+
+
+def merge(keys: Iterable[Iterable[Hashable]]) -> list[int]:
+    """Number items so that any two which share a key, even through others, have the same number."""
+    parents: list[int] = []
+    owners: dict[Hashable, int] = {}
+
+    def root(item: int) -> int:
+        while parents[item] != item:
+            parents[item] = item = parents[parents[item]]
+        return item
+
+    for item, own in enumerate(keys):
+        parents.append(item)
+        for key in own:
+            parents[root(item)] = root(owners.setdefault(key, item))
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(root(item), len(numbers)) for item in range(len(parents))]

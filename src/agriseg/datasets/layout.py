@@ -1,0 +1,163 @@
+"""What the files of a dataset folder are, and which belong together, going by their paths."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from agriseg.datasets.sample import Finding, Part
+from agriseg.errors import InputError
+
+Role: TypeAlias = Literal["image", "label", "nir", "preview"]
+Key: TypeAlias = tuple[str, ...]
+
+_PARTS: dict[str, Part] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_ROLE_WORDS: dict[Role, str] = {
+    "preview": "visualization visualisation viz overlay preview",
+    "label": "mask label ann annot annotation gt groundtruth truth seg segmentation segmentationclass "
+    "segmentationobject segmentationclasspng segmentationclassaug json txt",
+    "nir": "nir",
+    "image": "image img jpegimage pngimage rgb photo picture dir",
+}
+_ROLES = {form: role for role, words in _ROLE_WORDS.items() for w in words.split() for form in (w, f"{w}s")}
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class File:
+    """A file of a dataset. `folders` and `stem` are its path's words without those for its part and role."""
+
+    path: Path
+    name: str
+    part: Part | None
+    role: Role
+    folders: Key
+    stem: Key
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+
+def words(text: str) -> Key:
+    return tuple(re.findall(r"[^\W\d_]+|\d+", text.casefold()))
+
+
+def list_files(root: Path) -> list[File]:
+    """Every file below `root` that is not hidden."""
+    return [describe(path, root) for path in _walk(root, set())]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen:
+        return
+    with os.scandir(folder) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name.startswith((".", "__MACOSX")):
+            continue
+        if entry.is_dir():
+            yield from _walk(Path(entry.path), seen | {folder.resolve()})
+        else:
+            yield Path(entry.path)
+
+
+def describe(path: Path, root: Path) -> File:
+    relative = path.relative_to(root)
+    in_folders = [word for folder in relative.parent.parts for word in words(folder)]
+    # Roboflow's random letters could spell a role.
+    in_stem = words(re.sub(r"(?<=\.rf\.)[A-Za-z0-9]+", lambda code: code[0].encode().hex(), path.stem))
+    roles = _roles_of_nearest_folder(relative) - {"image"} or _roles_of_stem(in_stem, relative) or {"image"}
+    return File(
+        path,
+        relative.as_posix(),
+        part_named(in_folders),
+        next(role for role in _ROLE_WORDS if role in roles),
+        tuple(word for word in in_folders if word not in _ROLES and word not in _PARTS),
+        tuple(word for word in in_stem if word not in _ROLES),
+    )
+
+
+def _roles_of_nearest_folder(relative: Path) -> set[Role]:
+    named = ({_ROLES[w] for w in words(folder) if w in _ROLES} for folder in reversed(relative.parent.parts))
+    return next(filter(None, named), set())
+
+
+def _roles_of_stem(stem: Key, relative: Path) -> set[Role]:
+    """`a_mask.png` is a label wherever it lies, but `a_mask.jpg` in a folder of images is not."""
+    roles = {_ROLES[word] for word in (*stem[:1], *stem[-1:]) if word in _ROLES}
+    is_photo = relative.suffix.lower() in (".jpg", ".jpeg") and _roles_of_nearest_folder(relative)
+    return roles & {"nir"} if is_photo else roles
+
+
+def part_named(found: Iterable[str]) -> Part | None:
+    return next((_PARTS[word] for word in found if word in _PARTS), None)
+
+
+def pair(images: Sequence[File], others: Sequence[File]) -> dict[File, File]:
+    """Give each image the file of its name among `others`, whose names may all share an added ending."""
+    by_stem = defaultdict(list)
+    ending = _shared_ending(images, others)
+    for other in others:
+        has_ending = ending and other.stem[-len(ending) :] == ending
+        by_stem[other.stem[: -len(ending)] if has_ending else other.stem].append(other)
+    namesakes = defaultdict(list)
+    for image in images:
+        namesakes[image.stem].append(image)
+    pairs = {}
+    for stem, rivals in namesakes.items():
+        for image in rivals:
+            match = nearest(image, by_stem[stem])
+            if match and nearest(match, rivals) == image:
+                pairs[image] = match
+    return pairs
+
+
+def _shared_ending(images: Sequence[File], others: Sequence[File]) -> Key:
+    stems = {image.stem for image in images}
+    endings = Counter(
+        next((other.stem[n:] for n in range(len(other.stem), 0, -1) if other.stem[:n] in stems), None)
+        for other in others
+    )
+    return next((ending for ending, _ in endings.most_common() if ending is not None), ())
+
+
+def nearest(file: File, candidates: Sequence[File]) -> File | None:
+    """Of files with one name, that in the folder which corresponds to `file`'s."""
+
+    def closeness(other: File) -> tuple[bool, bool, int, bool]:
+        shared = len(set(other.folders) & set(file.folders))
+        same_stem = other.path.stem == file.path.stem
+        return other.part == file.part, other.folders == file.folders, shared, same_stem
+
+    in_part = [other for other in candidates if len({other.part, file.part} - {None}) < 2]
+    ranked = sorted(in_part, key=closeness, reverse=True)
+    if len(ranked) > 1 and closeness(ranked[0]) == closeness(ranked[1]):
+        raise InputError(
+            f"{file.path}: both {ranked[0].name} and {ranked[1].name} go with this file. "
+            "Move one of them out of the dataset."
+        )
+    return ranked[0] if ranked else None
+
+
+def some_of(names: Iterable[object]) -> str:
+    """The first few of a list, for a message."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - _MOST_NAMED} more" if len(listed) > _MOST_NAMED else ""
+    return ", ".join(listed[:_MOST_NAMED]) + rest
+
+
+def unpaired(images: Sequence[str], labels: Sequence[str]) -> list[Finding]:
+    """Report files that are left out for want of a partner."""
+    return [
+        Finding("unpaired", f"Left out {len(names)} {what}: {some_of(names)}.")
+        for names, what in ((images, "image(s) without labels"), (labels, "label(s) without an image"))
+        if names
+    ]

@@ -1,0 +1,165 @@
+"""Training and validation parts that share no plant, no copy of a photo and no ground."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.datasets.groups import merge
+from agriseg.datasets.layout import some_of
+from agriseg.datasets.sample import Dataset, Region, Sample
+from agriseg.datasets.survey import Survey, survey
+from agriseg.errors import InputError
+
+_TRIALS = 200
+_FEWEST_GROUPS = 3
+_ENOUGH_MOSAICS = 8
+"""With this many, whole mosaics are held out."""
+_FEWEST_SPARSE_PIXELS = 1_000_000
+"""Below this, a few polygons on a mosaic are too precious to hold any out."""
+_TILES_PER_BLOCK_SIDE = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    """Unpacks as `train, validation`. `notes` are for the user."""
+
+    train: list[Region]
+    validation: list[Region]
+    notes: list[str]
+
+    def __iter__(self) -> Iterator[list[Region]]:
+        return iter((self.train, self.validation))
+
+
+def split(dataset: Dataset, share: float = 0.1, seed: int = 0) -> Split:
+    """Use the dataset's own validation part, or else hold out about `share` of its groups."""
+    found = survey(dataset)
+    if found.findings:
+        raise InputError(found.findings[0].message)
+    copies = {sample for sample, _ in leaks(dataset)}
+    train = _regions(found, [sample for sample in dataset.samples if sample not in copies])
+    validation = _regions(found, dataset.validation)
+    if not train:
+        raise InputError(
+            f"{dataset.path}: nothing labelled is left to train on, as validation and test images and "
+            "their copies never are. Add labelled images for training."
+        )
+    if validation or not share:
+        return Split(train, validation, [])
+    return _hold_out(dataset, found, train, share, seed)
+
+
+def leaks(dataset: Dataset) -> list[tuple[Sample, Sample]]:
+    """Each training sample that is a copy of a validation or test sample, with that sample."""
+    held = {*dataset.validation, *dataset.test}
+    pairs = [pair for copies in survey(dataset).copies for pair in (copies, copies[::-1])]
+    return list({one: other for one, other in pairs if one not in held and other in held}.items())
+
+
+def _regions(found: Survey, samples: Sequence[Sample]) -> list[Region]:
+    return [r for sample in samples for r in found.samples[sample].regions if r.class_pixels.any()]
+
+
+def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: float, seed: int) -> Split:
+    pixels = np.array([region.class_pixels for region in regions])
+    area = sum(region.window.height * region.window.width for region in regions)
+    is_sparse = pixels.sum() < min(_FEWEST_SPARSE_PIXELS, area / 4)
+    footprints = _footprints(found, regions)
+    groups = np.array(_group(found, regions, footprints))
+    by_group = np.zeros((groups.max() + 1, pixels.shape[1]))
+    np.add.at(by_group, groups, pixels)
+    chosen = [] if is_sparse or len(by_group) < _FEWEST_GROUPS else _choose(by_group, share, seed)
+    if not chosen:
+        note = "There are too few separate labels to hold any out, so all are trained on and none validates."
+        return Split(regions, [], [note])
+    is_held = np.isin(groups, chosen)
+    is_kept = ~is_held & ~_overlaps(footprints, is_held)
+    notes = []
+    if (held_share := pixels[is_held].sum() / pixels.sum()) > 2 * share:
+        notes.append(
+            f"Validation takes {held_share:.0%} of the labels, because there are only {len(by_group)} "
+            "separate plants, photos or blocks, and a finer split would score the model on what it has seen."
+        )
+    if missing := np.flatnonzero(pixels.any(axis=0) & ~pixels[is_held].any(axis=0)).tolist():
+        notes.append(f"Too rare to validate: {some_of(dataset.classes[id_] for id_ in missing)}.")
+    return Split(
+        [regions[i] for i in np.flatnonzero(is_kept)], [regions[i] for i in np.flatnonzero(is_held)], notes
+    )
+
+
+def _footprints(found: Survey, regions: Sequence[Region]) -> NDArray[np.float64]:
+    """Each region's (CRS number, west, south, east, north), or NaN where it has no place of its own."""
+    boxes = np.full((len(regions), 5), np.nan)
+    systems: dict[str, int] = {}
+    for index, region in enumerate(regions):
+        if grid := found.samples[region.sample].grid:
+            rows, cols = region.window.slices
+            corners = np.array(
+                [grid.transform * (c, r) for c in (cols.start, cols.stop) for r in (rows.start, rows.stop)]
+            )
+            boxes[index] = (
+                systems.setdefault(grid.crs.to_wkt(), len(systems)),
+                *corners.min(0),
+                *corners.max(0),
+            )
+    # Tiles that all claim one spot have a nominal georeference, or none worth splitting by.
+    if len(np.unique(boxes[~np.isnan(boxes[:, 0])], axis=0)) < _FEWEST_GROUPS:
+        boxes[:] = np.nan
+    return boxes
+
+
+def _group(found: Survey, regions: Sequence[Region], footprints: NDArray[np.float64]) -> list[int]:
+    mosaics = {region.sample.group for region in regions if found.samples[region.sample].is_mosaic}
+    copy_keys: dict[Sample, list[Hashable]] = {}
+    for pair in found.copies:
+        for sample in pair:
+            copy_keys.setdefault(sample, []).append(pair)
+    is_tile = np.array([not found.samples[region.sample].is_mosaic for region in regions])
+    is_placed = is_tile & ~np.isnan(footprints[:, 0])
+    side = float(np.median(footprints[is_placed, 3] - footprints[is_placed, 1])) if is_placed.any() else 1.0
+    origin = footprints[is_placed, 1:3].min(axis=0) if is_placed.any() else 0
+
+    def keys(index: int, tiles_a_side: int) -> Iterator[Hashable]:
+        region, box = regions[index], footprints[index]
+        by_block = not is_tile[index] and len(mosaics) < _ENOUGH_MOSAICS
+        yield (region.sample.group, region.window) if by_block else region.sample.group
+        yield from copy_keys.get(region.sample, ())
+        if not np.isnan(box[0]):
+            yield tuple(box)  # The same ground on another date.
+        if is_placed[index]:
+            yield box[0], *((box[1:3] + box[3:]) / 2 - origin) // (side * tiles_a_side)
+
+    # Blocks of neighbouring tiles are as large as leaves enough of them to choose from.
+    for tiles_a_side in range(_TILES_PER_BLOCK_SIDE, 0, -1):
+        groups = merge(keys(index, tiles_a_side) for index in range(len(regions)))
+        if max(groups) >= 9 or not is_placed.any():
+            break
+    return groups
+
+
+def _choose(by_group: NDArray[np.float64], share: float, seed: int) -> list[int]:
+    """Of many random choices, the one that holds out nearest to `share` of every class."""
+    random = np.random.default_rng(seed)
+    sizes = by_group.sum(axis=1) / by_group.sum()
+    present = by_group[:, by_group.any(axis=0)]
+    present /= present.sum(axis=0)
+    best, lowest_cost = [], np.inf
+    for _ in range(_TRIALS):
+        order = random.permutation(len(sizes))
+        chosen = order[: np.argmin(np.abs(np.cumsum(sizes[order]) - share)) + 1]
+        held = present[chosen].sum(axis=0)
+        cost = np.abs(np.log(np.append(held, sizes[chosen].sum()) / share + 0.01)).sum()
+        if held.max() <= max(0.6, share) and cost < lowest_cost:
+            best, lowest_cost = chosen.tolist(), cost
+    return best
+
+
+def _overlaps(footprints: NDArray[np.float64], is_held: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The regions of which over a tenth is held-out ground, as with overlapping tiles or a second flight."""
+    shared = np.zeros(len(footprints))
+    for box in footprints[is_held & ~np.isnan(footprints[:, 0])]:
+        sides = np.minimum(footprints[:, 3:], box[3:]) - np.maximum(footprints[:, 1:3], box[1:3])
+        shared += sides.clip(min=0).prod(axis=1) * (footprints[:, 0] == box[0])
+    return np.asarray(shared > 0.1 * (footprints[:, 3:] - footprints[:, 1:3]).prod(axis=1))

@@ -1,0 +1,146 @@
+"""One pass over a dataset, which the checks and the split share."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.datasets.groups import FINGERPRINT_SIDE, find_copies, fingerprint
+from agriseg.datasets.images import spread
+from agriseg.datasets.sample import Dataset, Finding, Region, Sample, blocks
+from agriseg.errors import InputError
+from agriseg.imagery.bands import RGB
+from agriseg.imagery.ground import Grid
+from agriseg.imagery.open import PhotoImagery
+from agriseg.imagery.photo import open_photo
+from agriseg.imagery.pixels import NODATA, Imagery, Window
+from agriseg.jobs.batch import core_count, in_threads
+
+_LARGEST_TILE_PX = 1024
+_LARGEST_SCAN_PIXELS = 40e6
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """What one sample holds. `grid` is its place on Earth, if it has one."""
+
+    sample: Sample
+    shape: tuple[int, int]
+    bands: tuple[str, ...]
+    gsd_m: float | None
+    grid: Grid | None
+    is_mosaic: bool
+    regions: tuple[Region, ...] = ()
+    fingerprint: NDArray[np.float32] | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`copies` are pairs of samples that show the same picture. `findings` are the unusable ones."""
+
+    samples: Mapping[Sample, Surveyed]
+    copies: tuple[tuple[Sample, Sample], ...]
+    findings: tuple[Finding, ...]
+
+
+@lru_cache(maxsize=2)
+def survey(dataset: Dataset) -> Survey:
+    """In a very large dataset, the samples that are not read are given the others' mean class shares."""
+    everything = dataset.every_sample
+    read = set(spread([sample for sample in everything if sample.class_pixels] or everything))
+
+    def attempt(sample: Sample) -> Surveyed | Finding:
+        try:
+            return _survey(sample, len(dataset.classes), sample in read)
+        except InputError as error:
+            return Finding("unreadable", str(error), spoils=True)
+
+    outcomes = list(in_threads(attempt, everything, core_count()))
+    found = [outcome for outcome in outcomes if isinstance(outcome, Surveyed)]
+    total = sum((r.class_pixels for one in found for r in one.regions), np.zeros(len(dataset.classes)))
+    shares = total / max(total.sum(), 1)
+    printed = [(one.sample, one.fingerprint) for one in found if one.fingerprint is not None]
+    return Survey(
+        {one.sample: one if one.sample in read else _estimated(one, shares) for one in found},
+        tuple((printed[a][0], printed[b][0]) for a, b in find_copies([print_ for _, print_ in printed])),
+        tuple(outcome for outcome in outcomes if isinstance(outcome, Finding)),
+    )
+
+
+def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
+    with closing(sample.open_image()) as image:
+        shape = image.height, image.width
+        if sample.label_shape not in (None, shape):
+            return _size_mismatch(sample, image)
+        if not image.bands:
+            raise InputError(getattr(image, "band_problem", None) or f"{image.path}: name its --bands.")
+        grid: Grid | None = getattr(image, "grid", None)
+        found = Surveyed(
+            sample, shape, image.bands, image.gsd_m, grid if grid and grid.crs else None, _is_mosaic(image)
+        )
+        if not read:
+            return found
+        counts = sample.class_pixels or {
+            window: np.bincount(sample.read_labels(window).classes.ravel(), minlength=NODATA)[:class_count]
+            for window in _windows(found)
+        }
+        if not found.is_mosaic:
+            whole = Region(sample, Window(0, 0, *shape), np.sum(list(counts.values()), axis=0))
+            return replace(found, regions=(whole,), fingerprint=fingerprint(_small_grey(image)))
+        # A file that was cut short lacks its last rows.
+        image.read(Window(image.height - 1, 0, 1, image.width), image.bands[:1])
+        regions = (Region(sample, window, pixels) for window, pixels in counts.items() if pixels.any())
+        return replace(found, regions=tuple(region for region in regions if _shows_ground(image, region)))
+
+
+def _is_mosaic(image: Imagery) -> bool:
+    """Photos and scans are learned whole, and mosaics by the block."""
+    is_huge = not isinstance(image, PhotoImagery) and image.height * image.width > _LARGEST_SCAN_PIXELS
+    is_aerial = image.gsd_m is not None or not set(image.bands) <= set(RGB) or is_huge
+    return is_aerial and max(image.height, image.width) > _LARGEST_TILE_PX
+
+
+def _windows(found: Surveyed) -> list[Window]:
+    return blocks(*found.shape) if found.is_mosaic else [Window(0, 0, *found.shape)]
+
+
+def _shows_ground(image: Imagery, region: Region) -> bool:
+    """Many masks call the blank around a flight background. A block of nothing else is not data."""
+    window = region.window
+    if region.class_pixels[0] < window.height * window.width:
+        return True
+    middle_row = Window(window.row + window.height // 2, window.col, 1, window.width)
+    return any(image.read(part, image.bands[:1]).valid.any() for part in (middle_row, window))
+
+
+def _estimated(found: Surveyed, shares: NDArray[np.float64]) -> Surveyed:
+    regions = (
+        Region(found.sample, window, (shares * window.height * window.width).astype(np.int64))
+        for window in _windows(found)
+    )
+    return replace(found, regions=tuple(regions))
+
+
+def _small_grey(image: Imagery) -> NDArray[np.float32]:
+    if isinstance(image, PhotoImagery):
+        return open_photo(image.path).rgb(2 * FINGERPRINT_SIDE)[..., 1].astype(np.float32)
+    band = "green" if "green" in image.bands else image.bands[0]
+    return image.read(Window(0, 0, image.height, image.width), [band]).values[0].astype(np.float32)
+
+
+def _size_mismatch(sample: Sample, image: Imagery) -> Finding:
+    height, width = sample.label_shape or (0, 0)
+    sizes = (
+        f"{sample.label_file}: the labels are for {width}×{height} px, "
+        f"but {image.path} is {image.width}×{image.height} px"
+    )
+    if (width, height) == (image.height, image.width):
+        fix = (
+            " when upright. Labels must match the photo as viewers show it, after its EXIF rotation. "
+            "If they were drawn on the unrotated photo, remove its EXIF orientation tag."
+        )
+        return Finding("exif_mismatch", sizes + fix, spoils=True)
+    return Finding("size_mismatch", f"{sizes}. Export the labels again at the image's size.", spoils=True)
