@@ -1,0 +1,78 @@
+"""Several flights over the same plots, as one plot × date table."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from agriseg.field.zones import NUMBER, keep_apart
+from agriseg.reports.tables import write_csv
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR = r"(?P<year>(?:19[7-9]|20\d)\d)"
+_MONTH_NAME = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_GAP = r"[-_./: ]"
+_SPELLINGS = (
+    rf"{_YEAR}{_GAP}(?P<month>\d\d?){_GAP}(?P<day>\d\d?)",
+    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:\d{{4}}|\d{{6}})?",
+    rf"(?P<day>\d\d?){_GAP}(?P<month>\d\d?){_GAP}{_YEAR}",
+    rf"(?P<month>\d\d?){_GAP}(?P<day>\d\d?){_GAP}{_YEAR}",
+    rf"(?P<day>\d\d?){_GAP}?{_MONTH_NAME}{_GAP}?{_YEAR}",
+    rf"(?<![a-z]){_MONTH_NAME}{_GAP}?(?P<day>\d\d?),?{_GAP}{_YEAR}",
+)
+_ACQUISITION_TAG = re.compile(
+    r"(acquisition|capture|flight|sensing)_?(date|time)|datetimeoriginal|^date$", re.I
+)
+
+
+@dataclass(frozen=True)
+class Flight:
+    """One raster's zone table. `name` is its result's name, and `tags` are the raster's (`dataset.tags()`)."""
+
+    name: str
+    tags: Mapping[str, str]
+    columns: Sequence[str]
+    rows: Sequence[Mapping[str, object]]
+
+
+def flight_date(name: str, tags: Mapping[str, str]) -> tuple[date, str] | None:
+    """The day of a flight and where it was found. A text that can be read as two days gives none."""
+    acquired = " | ".join(value for tag, value in tags.items() if _ACQUISITION_TAG.search(tag))
+    # Most programs put the time of saving in the TIFF tag, so a date in the name overrules it.
+    places = (
+        (acquired, "acquisition tag"),
+        *((part, "name") for part in reversed(name.split("/"))),
+        (name, "name"),
+        (tags.get("TIFFTAG_DATETIME", ""), "TIFF date tag"),
+    )
+    for text, source in places:
+        if days := set(_days_in(text)):
+            return (days.pop(), source) if len(days) == 1 else None
+    return None
+
+
+def _days_in(text: str) -> Iterator[date]:
+    for spelling in _SPELLINGS:
+        for match in re.finditer(rf"(?<!\d){spelling}(?!\d)", text.lower()):
+            month = int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"][:3]) + 1
+            with suppress(ValueError):
+                yield date(int(match["year"]), month, int(match["day"]))
+
+
+def write_zones_by_date(path: Path, flights: Sequence[Flight]) -> None:
+    """Write one row per plot and flight, by plot and then by date. Undated flights follow, as they came."""
+    ours = ["flight", "date", "date_source"]
+    given = dict.fromkeys(column for flight in flights for column in flight.columns)
+    renamed = keep_apart(given, ours)
+    rows = []
+    for flight in flights:
+        day, source = flight_date(flight.name, flight.tags) or (None, None)
+        when = {"flight": flight.name, "date": day and day.isoformat(), "date_source": source}
+        rows += [{renamed[column]: value for column, value in row.items()} | when for row in flight.rows]
+    rows.sort(key=lambda row: (row[NUMBER], row["date"] is None, row["date"] or ""))
+    write_csv(path, [NUMBER, *ours, *(column for column in renamed.values() if column != NUMBER)], rows)

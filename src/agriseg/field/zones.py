@@ -1,0 +1,150 @@
+"""Figures per plot, gathered block by block while the map is made."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from agriseg.field.indices import Indices
+from agriseg.field.vectors import inset, pixel_area_m2
+from agriseg.imagery.ground import M2_PER_HA, Grid
+from agriseg.imagery.pixels import NODATA, Window
+from agriseg.imagery.vectors import Shape, covered
+
+if TYPE_CHECKING:
+    from agriseg.models.windows import Block
+
+NUMBER = "zone_number"
+
+
+class ZoneTally:
+    """Give it every block of a map with `add`, then take `columns` and `rows()` for zones.csv.
+
+    `zones` come from `agriseg.imagery.vectors.read_shapes`, and the blocks must hold `indices.bands`.
+    A pixel belongs to every zone that holds its centre, so zones may overlap. `geometries` are the zones
+    after the inset, in pixels. `attribute_columns` are those of `columns` that come from the zones' file.
+    """
+
+    def __init__(
+        self, zones: Sequence[Shape], grid: Grid, classes: Sequence[str], indices: Indices, inset_m: float = 0
+    ) -> None:
+        self._zones, self._grid, self._classes, self._indices = zones, grid, list(classes), indices
+        self.geometries = [inset(zone.geometry, grid, inset_m) for zone in zones]
+        self._tree = shapely.STRtree(self.geometries)
+        self._crop_id = next(
+            (number for number, name in enumerate(classes) if name.casefold() in ("crop", "vegetation")), None
+        )
+        overs = ["mean"] if self._crop_id is None else ["mean", f"{classes[self._crop_id]}_mean"]
+        self._mean_columns = [f"{index}_{over}" for index in indices.sources for over in overs]
+        self._pixels = np.zeros((len(zones), NODATA + 1), np.int64)
+        self._class_areas_m2 = np.zeros((len(zones), len(classes)))
+        self._sums, self._counts = np.zeros((2, len(zones), len(self._mean_columns)))
+
+        figures = [
+            *("zone_area_ha", "imaged_share", "imaged_area_ha"),
+            *(f"{name}_{figure}" for name in classes for figure in ("ha", "share")),
+            *self._mean_columns,
+            *(f"{index}_source" for index in indices.sources),
+            "zone_note",
+        ]
+        given = dict.fromkeys(name for zone in zones for name in zone.attributes)
+        self._renamed = keep_apart(given, [NUMBER, *figures])
+        self.attribute_columns = list(self._renamed.values())
+        self.columns = [NUMBER, *self.attribute_columns, *figures]
+
+    def add(self, block: "Block") -> None:
+        row, col, height, width = block.window
+        for zone in self._tree.query(shapely.box(col, row, col + width, row + height), "intersects"):
+            west, north, east, south = self.geometries[zone].bounds
+            top, left = max(math.floor(north), row), max(math.floor(west), col)
+            bottom, right = min(math.ceil(south), row + height), min(math.ceil(east), col + width)
+            if bottom > top and right > left:
+                self._add_part(zone, Window(top, left, bottom - top, right - left), block)
+
+    def _add_part(self, zone: int, part: Window, block: "Block") -> None:
+        within = part._replace(row=part.row - block.window.row, col=part.col - block.window.col).slices
+        inside, classes = covered(self.geometries[zone], part), block.classes[within]
+        pixels = cv2.calcHist([classes], [0], inside.view(np.uint8), [256], [0, 256]).ravel().astype(np.int64)
+        self._pixels[zone] += pixels
+        if not pixels[:NODATA].any():
+            return
+        area_m2 = self._grid.pixel_areas_m2(part.row + part.height / 2, part.col + part.width / 2)
+        self._class_areas_m2[zone] += pixels[: len(self._classes)] * np.asarray(area_m2)
+        bands = {band: block.bands[band][within] for band in self._indices.bands}
+        is_crop = None if self._crop_id is None else classes == self._crop_id
+        column = 0
+        for values in self._indices.compute(bands, inside & (classes != NODATA)).values():
+            known = ~np.isnan(values)
+            for selected in [known] if is_crop is None else [known, known & is_crop]:
+                self._add_mean(zone, column, values, selected)
+                column += 1
+
+    def _add_mean(
+        self, zone: int, column: int, values: NDArray[np.float32], where: NDArray[np.bool_]
+    ) -> None:
+        count = np.count_nonzero(where)
+        self._sums[zone, column] += count * cv2.mean(values, where.view(np.uint8))[0]
+        self._counts[zone, column] += count
+
+    def rows(self) -> list[dict[str, object]]:
+        """One row per zone, in the file's order. What could not be measured is None; `zone_note` says why."""
+        footprint = shapely.box(0, 0, self._grid.width, self._grid.height)
+        on_raster = shapely.area(shapely.intersection(self.geometries, footprint))
+        return [
+            dict.fromkeys(self.columns)
+            | {NUMBER: number + 1}
+            | {self._renamed[name]: value for name, value in zone.attributes.items()}
+            | self._coverage(number, float(on_raster[number]))
+            | self._figures(number)
+            for number, zone in enumerate(self._zones)
+        ]
+
+    def _coverage(self, zone: int, on_raster_px: float) -> dict[str, object]:
+        geometry, pixels = self.geometries[zone], self._pixels[zone]
+        share, note = None, None
+        if geometry.is_empty:
+            note = "it has no area" if self._zones[zone].geometry.is_empty else "the inset leaves nothing"
+        elif not on_raster_px:
+            share, note = 0.0, "off the raster"
+        elif not pixels.any():
+            note = "it holds no pixel's centre"
+        else:
+            share = round(float(pixels[:NODATA].sum() / pixels.sum() * on_raster_px / geometry.area), 6)
+            note = None if pixels[:NODATA].any() else "outside the flight or the boundary"
+        return {
+            "zone_area_ha": geometry.area * pixel_area_m2(geometry, self._grid) / M2_PER_HA,
+            "imaged_share": share,
+            "imaged_area_ha": None if share is None else float(self._class_areas_m2[zone].sum()) / M2_PER_HA,
+            "zone_note": note,
+        }
+
+    def _figures(self, zone: int) -> dict[str, object]:
+        areas_m2 = self._class_areas_m2[zone]
+        if not areas_m2.any():
+            return {}
+        figures: dict[str, object] = {f"{name}_source": each for name, each in self._indices.sources.items()}
+        for name, area_m2 in zip(self._classes, areas_m2, strict=True):
+            figures[f"{name}_ha"] = float(area_m2) / M2_PER_HA
+            figures[f"{name}_share"] = round(float(area_m2 / areas_m2.sum()), 6)
+        for name, total, count in zip(self._mean_columns, self._sums[zone], self._counts[zone], strict=True):
+            figures[name] = round(float(total / count), 6) if count else None
+        return figures
+
+
+def keep_apart(given: Collection[str], ours: Iterable[str]) -> dict[str, str]:
+    """A column for each of the user's attributes: its own name, or `attribute_<name>` if that is ours."""
+    reserved = {name.casefold() for name in ours}
+    taken = reserved | {name.casefold() for name in given}
+    columns = {}
+    for name in given:
+        column = name
+        if name.casefold() in reserved:
+            while column.casefold() in taken:
+                column = f"attribute_{column}"
+            taken.add(column.casefold())
+        columns[name] = column
+    return columns
