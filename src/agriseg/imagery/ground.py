@@ -55,6 +55,14 @@ class Grid:
         return self._measured is not None
 
     @property
+    def crs_name(self) -> str | None:
+        """The CRS's code, such as EPSG:32632, or else its name."""
+        if not self.crs:
+            return None
+        code = self.crs.to_authority(confidence_threshold=90)
+        return ":".join(code) if code else str(self.crs.to_wkt().split('"')[1])
+
+    @property
     def pixel_sides_m(self) -> tuple[float, float] | None:
         """The height and width of the central pixel on the ground. In degrees they are far from equal."""
         if self._measured:

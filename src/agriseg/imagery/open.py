@@ -1,17 +1,24 @@
 """Open any image as named bands: rasters stream through GDAL, and plain photos come upright."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import ExifTags
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from agriseg.errors import InputError
 from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, sensor_name
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.photo import PHOTO_SUFFIXES, open_photo
 from agriseg.imagery.pixels import Pixels, Window
+from agriseg.imagery.sentinel import SENTINEL_2, calibrate_sentinel
 from agriseg.imagery.source import Source
+
+if TYPE_CHECKING:
+    from agriseg.imagery.raster import Raster
 
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".gtiff", ".jp2"})
 IMAGE_SUFFIXES = RASTER_SUFFIXES | PHOTO_SUFFIXES
@@ -26,22 +33,67 @@ def open_imagery(
     of an image that has no georeference. If the bands cannot be told, `.bands` is empty and `.band_problem`
     says what to pass.
     """
-    if gsd_m is not None and not 0 < gsd_m < float("inf"):
-        raise InputError(f"{path}: a pixel size of {gsd_m} m is not possible. Pass one such as --gsd 2cm.")
+    _require_possible(path, gsd_m)
     if bands is not None and sensor is not None:
         raise InputError(f"{path}: --bands and --sensor both name its bands. Pass only one of them.")
     sensor = None if sensor is None else sensor_name(sensor)
     names = SENSORS[sensor][0] if sensor else bands
+    has_three_bands = len(names or RGB) == 3
     if (
-        path.suffix.lower() in IMAGE_SUFFIXES - RASTER_SUFFIXES
-        and len(names or RGB) == 3
+        has_three_bands
+        and path.suffix.lower() in IMAGE_SUFFIXES - RASTER_SUFFIXES
         and not _has_world_file(path)
     ):
         return PhotoImagery(path, names, gsd_m)
 
     from agriseg.imagery.raster import Raster
 
-    return Raster(path, bands, gsd_m, sensor)
+    raster = Raster(path, bands, gsd_m, sensor)
+    if has_three_bands and _is_picture(raster):
+        raster.close()
+        return PhotoImagery(path, names, gsd_m)
+    if sensor == SENTINEL_2:
+        calibrate_sentinel([raster])
+    return raster
+
+
+def open_band_files(
+    files: Mapping[str, Path], gsd_m: float | None = None, sensor: str | None = None
+) -> Source:
+    """Open one file per band, such as {"nir": a, "red": b} or {"nir": a, "red,green,blue": c}, as one image."""
+    from agriseg.imagery.stack import BandStack
+
+    _require_possible(next(iter(files.values())), gsd_m)
+    is_sentinel = sensor is not None and sensor_name(sensor) == SENTINEL_2
+    stack = BandStack(files, gsd_m)
+    if is_sentinel:
+        calibrate_sentinel(stack.rasters)
+    return stack
+
+
+def _require_possible(path: Path, gsd_m: float | None) -> None:
+    if gsd_m is not None and not 0 < gsd_m < float("inf"):
+        raise InputError(f"{path}: a pixel size of {gsd_m:g} m is not possible. Pass one such as --gsd 2cm.")
+
+
+def _is_picture(raster: "Raster") -> bool:
+    """Whether a TIFF is a scan or photo that GDAL would misread: paletted, CMYK, or stored turned."""
+    dataset = raster.dataset
+    if not raster.grid.transform.is_identity or dataset.count > 4:
+        return False
+    if (
+        dataset.colorinterp[0].name == "palette"
+        or dataset.get_tag_item("SOURCE_COLOR_SPACE", "IMAGE_STRUCTURE") == "CMYK"
+    ):
+        return True
+    with raster.path.open("rb") as file:
+        header = file.read(8)
+        if header[:4] not in (b"II*\0", b"MM\0*"):
+            return False
+        tags = ImageFileDirectory_v2(header)
+        file.seek(tags.next)
+        tags.load(file)
+        return bool(tags.get(ExifTags.Base.Orientation, 1) in range(2, 9))
 
 
 def _has_world_file(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Rasters of any size, read a window at a time, with every way of saying "no imagery here" combined."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
 from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, pixel_bytes, reading
+from agriseg.imagery.ground import format_length
 from agriseg.imagery.layout import find_layout
 from agriseg.imagery.pixels import Pixels, Window
 
 _LOWEST_REAL_VALUE = -9000
 """Below this lie the fill values (-9999, -10000, -32767, -3.4e38) that writers forget to declare."""
 _CORNER_PX = 32
-_PASS_ROWS = 1400
+_PASS_ROWS = 1600
 """The rows that one row of the network's windows reads, margins included."""
 _MIN_CACHE_BYTES, _MAX_CACHE_BYTES = 32 * 2**20, 768 * 2**20
 
@@ -40,10 +42,16 @@ class Raster:
                 self.data_numbers = [number for number in dataset.indexes if number != self._layout.alpha]
                 flags = dataset.mask_flag_enums[0]
                 self._has_mask = not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
-                self._nodata = dataset.nodata if dataset.nodata is not None else self._undeclared_fill()
+                self._nodata: float | None = (
+                    dataset.nodata if dataset.nodata is not None else self._undeclared_fill()
+                )
         except BaseException:
             dataset.close()
             raise
+        if gsd_m and self.grid.gsd_m and not math.isclose(gsd_m, self.grid.gsd_m, rel_tol=0.02):
+            self.notes.append(
+                f"The georeference gives pixels of {format_length(self.grid.gsd_m)}, so --gsd was not used."
+            )
         self.height: int = dataset.height
         self.width: int = dataset.width
         self.bands = tuple(self._layout.numbers)
@@ -55,11 +63,17 @@ class Raster:
         self._dtype = np.dtype(dataset.dtypes[0])
         self._scales = np.array(dataset.scales, np.float32)
         self._offsets = np.array(dataset.offsets, np.float32)
-        self.is_scaled = any(dataset.scales[n - 1] != 1 or dataset.offsets[n - 1] for n in self.data_numbers)
+        self._is_scaled = any(dataset.scales[n - 1] != 1 or dataset.offsets[n - 1] for n in self.data_numbers)
 
     @property
     def gsd_m(self) -> float | None:
         return self.grid.gsd_m
+
+    @property
+    def names_in_order(self) -> list[str | None]:
+        """Every band but alpha, with None where its name is not known."""
+        names = {number: name for name, number in self._layout.numbers.items()}
+        return [names.get(number) for number in self.data_numbers]
 
     @property
     def cache_bytes(self) -> int:
@@ -78,7 +92,7 @@ class Raster:
             valid = self._unmasked(window)
             if not valid.any():
                 return Pixels(
-                    np.zeros((len(numbers), *valid.shape), np.float32 if self.is_scaled else self._dtype),
+                    np.zeros((len(numbers), *valid.shape), np.float32 if self._is_scaled else self._dtype),
                     valid,
                 )
             values = self.dataset.read(list(numbers), window=gdal_window(window))
@@ -87,7 +101,7 @@ class Raster:
         if self._dtype.kind == "f":
             valid &= ((values > _LOWEST_REAL_VALUE) & (values < 1e30)).all(axis=0)  # False for NaN too.
         everywhere = valid.all()
-        if self.is_scaled:
+        if self._is_scaled:
             order = np.array(numbers)[:, None, None] - 1
             values = (
                 np.where(valid, values, 0).astype(np.float32) * self._scales[order] + self._offsets[order]
@@ -95,6 +109,11 @@ class Raster:
         if not everywhere:
             np.copyto(values, 0, where=~valid)
         return Pixels(values, valid)
+
+    def calibrate(self, scale: float, offset: float, nodata: float) -> None:
+        """Read stored values times `scale` plus `offset`, whatever the file's own tags say."""
+        self._scales[:], self._offsets[:] = scale, offset
+        self._is_scaled, self._nodata = True, nodata
 
     def close(self) -> None:
         self.dataset.close()
