@@ -1,15 +1,21 @@
 """Which samples show the same thing, and so must stay on one side of a split."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
+from itertools import product
 from pathlib import PurePosixPath
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+Fingerprint: TypeAlias = NDArray[np.float32]
+
 FINGERPRINT_SIDE = 32
-_SAME_PICTURE = 0.97
+_EXACT, _ALIKE, _SAME_LABELS = 0.99995, 0.95, 0.97
+"""Correlations between fingerprints."""
 
 _SUBJECT = re.compile(r"(?<![a-z])(plant|pot|tray|rosette|plot)[-_ ]?0*(\d+)")
 _TILE_OF_FIELD = re.compile(r"_\d+-\d+-\d+-\d+$")
@@ -28,7 +34,7 @@ def group_by_name(name: str) -> str:
     return str(path.parent / _COPY.sub("", _TILE_OF_FIELD.sub("", path.stem)))
 
 
-def fingerprint(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+def fingerprint(grey: NDArray[np.float32]) -> Fingerprint:
     """A picture's detail at a small size, of length 1, so that brightness and compression do not matter."""
     small = cv2.resize(grey, (FINGERPRINT_SIDE, FINGERPRINT_SIDE), interpolation=cv2.INTER_AREA)
     detail = small - cv2.blur(small, (3, 3))
@@ -37,17 +43,25 @@ def fingerprint(grey: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(detail * (0 if is_plain else 1 / length), np.float32)
 
 
-def find_copies(fingerprints: Sequence[NDArray[np.float32]]) -> list[tuple[int, int]]:
-    """The pairs of pictures that are the same, also if one was flipped or turned."""
-    if len(fingerprints) < 2:
+def find_copies(
+    pictures: Sequence[Fingerprint], labels: Callable[[int], Fingerprint]
+) -> list[tuple[int, int]]:
+    """The pairs of pictures that are the same, also if one was flipped or turned.
+
+    Different seedlings on one photo stand look almost the same too, so their labels must agree as well.
+    """
+    if len(pictures) < 2:
         return []
-    stack = np.stack(fingerprints)
+    stack, labels = np.stack(pictures), cache(labels)
     flat = stack.reshape(len(stack), -1)
-    is_same = np.zeros((len(stack), len(stack)), bool)
-    for side in (stack, stack[:, ::-1]):
-        for turns in range(4):
-            is_same |= flat @ np.rot90(side, turns, (1, 2)).reshape(flat.shape).T > _SAME_PICTURE
-    return [(first, second) for first, second in np.argwhere(np.triu(is_same, 1)).tolist()]
+    pairs = set()
+    for flip, turns in product((1, -1), range(4)):
+        likeness = flat @ np.rot90(stack[:, ::flip], turns, (1, 2)).reshape(flat.shape).T
+        for first, second in np.argwhere(np.triu(likeness > _ALIKE, 1)).tolist():
+            is_exact = likeness[first, second] > _EXACT
+            if is_exact or np.vdot(labels(first), np.rot90(labels(second)[::flip], turns)) > _SAME_LABELS:
+                pairs.add((first, second))
+    return sorted(pairs)
 
 
 def merge(keys: Iterable[Iterable[Hashable]]) -> list[int]:

@@ -1,17 +1,22 @@
 """The images of a dataset, and samples made from them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.groups import group_by_name
-from agriseg.datasets.layout import File
+from agriseg.datasets.layout import File, Role, closest, pair, share_part
 from agriseg.datasets.names import KeptNames
 from agriseg.datasets.sample import Finding, Labels, Part, Sample
+from agriseg.datasets.with_nir import WithNir
+from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
 from agriseg.imagery.pixels import Imagery, Window
 
@@ -33,11 +38,56 @@ class Folder:
     bands: Sequence[str] | None
     gsd_m: float | None
 
-    @property
+    @cached_property
     def images(self) -> list[File]:
-        return [file for file in self.files if file.role == "image" and file.suffix in IMAGE_SUFFIXES]
+        """A file whose name says NIR is an image of its own unless it has a namesake."""
+        bands = set(self._nir.values())
+        return [file for file in self._pictures("image", "nir") if file not in bands]
+
+    def _pictures(self, *roles: Role) -> list[File]:
+        return [file for file in self.files if file.role in roles and file.suffix in IMAGE_SUFFIXES]
+
+    @cached_property
+    def _nir(self) -> dict[File, File]:
+        return pair(self._pictures("image"), self._pictures("nir"))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[File]]:
+        by_stem = defaultdict(list)
+        for file in (*self.images, *self._pictures("label")):
+            by_stem[file.path.stem.casefold()].append(file)
+        return dict(by_stem)
+
+    def image_called(self, name: str, source: File, part: Part | None = None) -> File | None:
+        """The image that a label file names, perhaps by a path on another machine or with another ending."""
+        wanted = PureWindowsPath(name.casefold())
+        part = part or source.part
+
+        def closeness(image: File) -> tuple[object, ...]:
+            found = PureWindowsPath(image.name.casefold())
+            folders = zip(reversed(found.parent.parts), reversed(wanted.parent.parts), strict=False)
+            shared = sum(1 for _ in takewhile(lambda names: names[0] == names[1], folders))
+            is_beside = image.path.parent == source.path.parent
+            is_across = image.folders == source.folders
+            return (
+                found.name == wanted.name,
+                image.role == "image",
+                shared,
+                image.part == part,
+                is_beside,
+                is_across,
+            )
+
+        namesakes = self._by_stem.get(wanted.stem, [])
+        return closest(source, [file for file in namesakes if share_part(file.part, part)], closeness)
 
     def open_image(self, image: File) -> Imagery:
+        if image in self._nir:
+            return WithNir(image.path, self._nir[image].path, self.bands, self.gsd_m)
+        if self._nir:
+            raise InputError(
+                f"{image.path}: it has no NIR file, as the others do. Add it, or remove the image."
+            )
         return open_imagery(image.path, self.bands, self.gsd_m)
 
     def sample(

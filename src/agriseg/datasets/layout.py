@@ -3,10 +3,10 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from agriseg.datasets.sample import Finding, Part
 from agriseg.errors import InputError
@@ -20,7 +20,8 @@ _PARTS: dict[str, Part] = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _ROLE_WORDS: dict[Role, str] = {
-    "preview": "visualization visualisation viz overlay preview",
+    "preview": "visualization visualisation viz overlay preview segmentationclassvisualization "
+    "segmentationobjectvisualization",
     "label": "mask label ann annot annotation gt groundtruth truth seg segmentation segmentationclass "
     "segmentationobject segmentationclasspng segmentationclassaug json txt",
     "nir": "nir",
@@ -97,6 +98,10 @@ def _roles_of_stem(stem: Key, relative: Path) -> set[Role]:
     return roles & {"nir"} if is_photo else roles
 
 
+def role_named(folder: str) -> Role | None:
+    return next((_ROLES[word] for word in words(folder) if word in _ROLES), None)
+
+
 def part_named(found: Iterable[str]) -> Part | None:
     return next((_PARTS[word] for word in found if word in _PARTS), None)
 
@@ -114,8 +119,8 @@ def pair(images: Sequence[File], others: Sequence[File]) -> dict[File, File]:
     pairs = {}
     for stem, rivals in namesakes.items():
         for image in rivals:
-            match = nearest(image, by_stem[stem])
-            if match and nearest(match, rivals) == image:
+            match = _nearest(image, by_stem[stem])
+            if match and _nearest(match, rivals) == image:
                 pairs[image] = match
     return pairs
 
@@ -129,7 +134,7 @@ def _shared_ending(images: Sequence[File], others: Sequence[File]) -> Key:
     return next((ending for ending, _ in endings.most_common() if ending is not None), ())
 
 
-def nearest(file: File, candidates: Sequence[File]) -> File | None:
+def _nearest(file: File, candidates: Sequence[File]) -> File | None:
     """Of files with one name, that in the folder which corresponds to `file`'s."""
 
     def closeness(other: File) -> tuple[bool, bool, int, bool]:
@@ -137,8 +142,15 @@ def nearest(file: File, candidates: Sequence[File]) -> File | None:
         same_stem = other.path.stem == file.path.stem
         return other.part == file.part, other.folders == file.folders, shared, same_stem
 
-    in_part = [other for other in candidates if len({other.part, file.part} - {None}) < 2]
-    ranked = sorted(in_part, key=closeness, reverse=True)
+    return closest(file, [other for other in candidates if share_part(other.part, file.part)], closeness)
+
+
+def share_part(one: Part | None, other: Part | None) -> bool:
+    return one == other or None in (one, other)
+
+
+def closest(file: File, candidates: Sequence[File], closeness: Callable[[File], Any]) -> File | None:
+    ranked = sorted(candidates, key=closeness, reverse=True)
     if len(ranked) > 1 and closeness(ranked[0]) == closeness(ranked[1]):
         raise InputError(
             f"{file.path}: both {ranked[0].name} and {ranked[1].name} go with this file. "

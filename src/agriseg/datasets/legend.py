@@ -21,6 +21,8 @@ KeyOf: TypeAlias = Callable[[MaskFile, int], int]
 
 _VOC_VOID = 0xE0E0C0
 _MOST_COLOURS = 64
+_GREY_STEP = 30
+"""Values this far apart were chosen to be seen, and are not ids."""
 _HOW_TO_NAME = "Add a labelmap.txt with one line per class, such as `weed:255,0,0`"
 
 
@@ -130,6 +132,12 @@ def _values(
         names = {0: BACKGROUND, **kept.by_value} if 0 in used else kept.by_value
         classes, ids = _by_name(names, used, given)
         return Legend(classes, format_, key_of, False, {NODATA: NODATA, **ids})
+    levels = sorted(used)
+    if given and len(given) == len(levels) > 1 and np.diff(levels).min() >= _GREY_STEP:
+        note = f"The grey levels {some_of(levels)} are read in order as {some_of(given)}."
+        return Legend(
+            tuple(given), "grey masks", key_of, False, {v: i for i, v in enumerate(levels)}, note=note
+        )
     values = sorted(used.keys() - {NODATA})
     highest = max(values, default=0)
     if not given and (highest > NODATA or (highest >= 32 and len(values) < highest / 4)):

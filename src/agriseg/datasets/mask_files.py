@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from agriseg.errors import InputError
@@ -35,8 +35,20 @@ class MaskFile:
     kind: Literal["index", "palette", "colour"]
     palette: tuple[int, ...] = ()
     is_lossy: bool = False
+    exact_colours: tuple[int, ...] = ()
+    """A lossy mask's pixels are read as the nearest of these."""
 
     def read(self, window: Window) -> NDArray[Any]:
+        codes = self._read_stored(window)
+        if not self.exact_colours:
+            return codes
+        found, which = np.unique(codes, return_inverse=True)
+        colours = unpack(found if self.kind == "colour" else found.astype(np.int32) * GREY)
+        exact = np.array(self.exact_colours, np.int32)
+        nearest = exact[np.square(colours[:, None] - unpack(exact)).sum(axis=2).argmin(axis=1)]
+        return (nearest if self.kind == "colour" else nearest & 0xFF)[which].reshape(codes.shape)
+
+    def _read_stored(self, window: Window) -> NDArray[Any]:
         with _reading(self.path):
             if _is_tiff(self.path):
                 return _read_tiff(self.path, window)
@@ -60,7 +72,7 @@ def open_mask(path: Path) -> MaskFile:
             if image.mode == "P" and image.palette:
                 entries = np.frombuffer(image.palette.tobytes(), np.uint8)
                 colours = entries.reshape(-1, len(image.palette.rawmode or "RGB"))[:, :3].T
-                return MaskFile(path, height, width, "palette", tuple(_pack(colours).tolist()))
+                return MaskFile(path, height, width, "palette", tuple(pack(colours).tolist()))
             is_grey = Image.getmodebase(image.mode) == "L" and image.mode != "LA"
             is_lossy = image.format == "JPEG"
             return MaskFile(path, height, width, "index" if is_grey else "colour", is_lossy=is_lossy)
@@ -97,14 +109,19 @@ def _decode_and_keep(path: Path, changed_ns: int) -> NDArray[Any]:
     return _decode(path)
 
 
-def _pack(colours: NDArray[Any]) -> NDArray[np.int32]:
+def pack(colours: NDArray[Any]) -> NDArray[np.int32]:
     red, green, blue = colours[:3].astype(np.int32)
     return np.asarray(red << 16 | green << 8 | blue)
 
 
+def unpack(colours: ArrayLike) -> NDArray[np.int32]:
+    """Packed colours (...) as red, green and blue (..., 3)."""
+    return np.asarray(np.asarray(colours, np.int32)[..., None] >> np.array([16, 8, 0], np.int32) & 0xFF)
+
+
 def _pack_visible(rgba: NDArray[Any]) -> NDArray[np.int32]:
     """Transparent is black, and black paint on a transparent ground is white."""
-    codes, is_painted = _pack(rgba), rgba[3] > 0
+    codes, is_painted = pack(rgba), rgba[3] > 0
     if not is_painted.all() and not codes.any():
         return np.where(rgba[3] > rgba[3].max() // 2, 0xFFFFFF, 0).astype(np.int32)
     return np.asarray(codes * is_painted)
@@ -116,19 +133,16 @@ def _is_tiff(path: Path) -> bool:
 
 @contextmanager
 def _opened_tiff(path: Path) -> Iterator[Any]:
-    import warnings
+    from agriseg.imagery import gdal
 
-    import rasterio
-
-    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    with rasterio.open(path, driver="GTiff") as file:
+    with gdal.reading(path), gdal.open_dataset(path) as file:
         yield file
 
 
 def _open_tiff(path: Path) -> MaskFile:
     with _opened_tiff(path) as file:
         if file.count == 1 and file.colorinterp[0].name == "palette":
-            palette = _pack(np.array(list(file.colormap(1).values())).T)
+            palette = pack(np.array(list(file.colormap(1).values())).T)
             return MaskFile(path, file.height, file.width, "palette", tuple(palette.tolist()))
         return MaskFile(path, file.height, file.width, "colour" if file.count >= 3 else "index")
 
@@ -138,7 +152,7 @@ def _read_tiff(path: Path, window: Window) -> NDArray[Any]:
     with _opened_tiff(path) as file:
         bounds = ((rows.start, rows.stop), (cols.start, cols.stop))
         if file.count >= 3:
-            return _pack(file.read((1, 2, 3), window=bounds))
+            return pack(file.read((1, 2, 3), window=bounds))
         values, nodata = file.read(1, window=bounds), file.nodata
     # GIS tools tag 0 as nodata by default, although it is the background class.
     is_nodata = np.isnan(values) | (values == nodata) if nodata else np.isnan(values)

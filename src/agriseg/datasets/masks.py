@@ -1,7 +1,8 @@
 """Datasets of images with one mask each."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -9,27 +10,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.images import Folder, Reading, spread
+from agriseg.datasets.jpeg_masks import original_colours
 from agriseg.datasets.layout import File, pair, unpaired
-from agriseg.datasets.legend import Legend, read_legend
+from agriseg.datasets.legend import Census, Legend, read_legend
 from agriseg.datasets.mask_files import MASK_SUFFIXES, MaskFile, count_codes, open_mask, runs
 from agriseg.datasets.sample import Finding, Labels, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
-from agriseg.jobs.batch import core_count, in_threads
+from agriseg.jobs.batch import Item, Result, core_count, in_threads
 
 CodesByBlock: TypeAlias = dict[Window, Counter[int]]
 
 
 def read_masks(folder: Folder) -> Reading | None:
     images, files = folder.images, _mask_files(folder)
-    if not files:
-        return None
     pairs = pair(images, files)
+    if not pairs:
+        return None
     findings = unpaired(
         [image.name for image in images if image not in pairs],
         sorted(file.name for file in set(files) - set(pairs.values())),
     )
-    masks, census = _scan(pairs, findings)
+    opened = _each(lambda file: open_mask(file.path), list(pairs.values()), findings)
+    if lossy := [mask for mask in opened.values() if mask.is_lossy]:
+        colours = tuple(folder.kept.by_colour if folder.kept else ()) or original_colours(lossy)
+        opened |= {
+            file: replace(mask, exact_colours=colours) for file, mask in opened.items() if mask.is_lossy
+        }
+    counted = spread(list(opened.values()))
+    census = _each(_count_by_block, counted, findings)
+    damaged = set(counted) - census.keys()
+    masks = {
+        image: opened[file]
+        for image, file in pairs.items()
+        if opened.get(file) and opened[file] not in damaged
+    }
     totals = {mask: sum(by_block.values(), Counter[int]()) for mask, by_block in census.items()}
     legend = read_legend(totals, folder.kept, folder.classes, folder.instances)
     samples = []
@@ -42,6 +57,7 @@ def read_masks(folder: Folder) -> Reading | None:
         read = partial(_read_labels, mask, legend, folder.instances)
         shape = mask.height, mask.width
         samples.append(folder.sample(image, mask.path, read, shape, class_pixels, pairs[image].part))
+    findings += _mixed_foregrounds(totals, legend)
     findings += [Finding("colours", legend.note)] if legend.note else []
     return Reading(legend.format, legend.classes, samples, findings)
 
@@ -54,29 +70,41 @@ def _mask_files(folder: Folder) -> list[File]:
     return (objects or others) if folder.instances else (others or objects)
 
 
-def _scan(
-    pairs: Mapping[File, File], findings: list[Finding]
-) -> tuple[dict[File, MaskFile], dict[MaskFile, CodesByBlock]]:
-    """Open every mask, and count the codes of as many as there is time for."""
-    counted = set(spread(list(pairs)))
+def _each(
+    work: Callable[[Item], Result], items: Sequence[Item], findings: list[Finding]
+) -> dict[Item, Result]:
+    """Work on every item at once, and list those that cannot be read."""
 
-    def scan(image: File) -> tuple[MaskFile, CodesByBlock] | InputError:
+    def attempt(item: Item) -> Result | Finding:
         try:
-            mask = open_mask(pairs[image].path)
-            windows: Sequence[Window] = blocks(mask.height, mask.width) if image in counted else ()
-            return mask, {window: count_codes(mask.read(window)) for window in windows}
+            return work(item)
         except InputError as error:
-            return error
+            return Finding("unreadable", str(error), spoils=True)
 
-    masks, census = {}, {}
-    for image, outcome in zip(pairs, in_threads(scan, pairs, core_count()), strict=True):
-        if isinstance(outcome, InputError):
-            findings.append(Finding("unreadable", str(outcome), spoils=True))
-            continue
-        masks[image] = outcome[0]
-        if image in counted:
-            census[outcome[0]] = outcome[1]
-    return masks, census
+    outcomes = dict(zip(items, in_threads(attempt, items, core_count()), strict=True))
+    findings += [outcome for outcome in outcomes.values() if isinstance(outcome, Finding)]
+    return {item: outcome for item, outcome in outcomes.items() if not isinstance(outcome, Finding)}
+
+
+def _count_by_block(mask: MaskFile) -> CodesByBlock:
+    return {window: count_codes(mask.read(window)) for window in blocks(mask.height, mask.width)}
+
+
+def _mixed_foregrounds(totals: Census, legend: Legend) -> list[Finding]:
+    """Among 0/1 masks, one saved as 0/255 would lose its foreground as unlabelled."""
+    with_255 = [
+        mask
+        for mask, codes in totals.items()
+        if NODATA in codes and legend.ids and legend.ids.get(NODATA) == NODATA
+    ]
+    values = {code for codes in totals.values() for code in codes}
+    if values != {0, 1, NODATA} or len(with_255) < 2 or any(1 in totals[mask] for mask in with_255):
+        return []
+    message = (
+        f"{with_255[0].path}: {len(with_255)} masks hold 0 and 255 and the others 0 and 1, so 255 may be "
+        "the class or unlabelled. Save the class as 1 in all of them, or remove these."
+    )
+    return [Finding("unknown_value", message, spoils=True)]
 
 
 def _class_pixels(mask: MaskFile, codes: CodesByBlock, legend: Legend) -> dict[Window, NDArray[np.int64]]:

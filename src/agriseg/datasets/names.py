@@ -11,6 +11,7 @@ from agriseg.imagery.pixels import NODATA
 
 BACKGROUND = "background"
 _BACKGROUND_NAMES = {"background", "_background_", "__background__", "bg"}
+_GROUND_NAMES = _BACKGROUND_NAMES | {"soil", "ground", "other", "none", "class_0"}
 _IGNORE_NAMES = {"__ignore__", "_ignore_", "ignore", "void", "unlabelled", "unlabeled", "nodata"}
 NAME_FILES = (
     "labelmap.txt",
@@ -43,6 +44,11 @@ def is_ignored(name: str) -> bool:
 
 def is_background(name: str) -> bool:
     return name.casefold() in _BACKGROUND_NAMES
+
+
+def is_ground(name: str) -> bool:
+    """Whether a class of this name can stand for everything that has no outline."""
+    return name.casefold() in _GROUND_NAMES
 
 
 def read_text(path: Path) -> str:

@@ -1,15 +1,26 @@
 """Open labelled data in whichever format it is."""
 
+import json
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 
-from agriseg.datasets.images import Folder
-from agriseg.datasets.layout import list_files
+from agriseg.datasets.annotations import Annotations, to_reading
+from agriseg.datasets.class_folders import read_class_folders
+from agriseg.datasets.coco import is_coco, read_coco
+from agriseg.datasets.cvat import read_cvat
+from agriseg.datasets.images import Folder, Reading
+from agriseg.datasets.labelme import read_labelme
+from agriseg.datasets.layout import File, describe, list_files, part_named, unpaired, words
+from agriseg.datasets.mask_files import MASK_SUFFIXES
 from agriseg.datasets.masks import read_masks
-from agriseg.datasets.names import find_names
-from agriseg.datasets.sample import Dataset, Finding
+from agriseg.datasets.names import NAME_FILES, find_names, read_text
+from agriseg.datasets.sample import Dataset, Finding, Sample
 from agriseg.datasets.survey import survey
+from agriseg.datasets.yolo import read_yolo
 from agriseg.errors import InputError
+from agriseg.imagery.open import IMAGE_SUFFIXES
 from agriseg.imagery.pixels import NODATA
 from agriseg.jobs.batch import PathLike
 
@@ -53,21 +64,118 @@ def read_dataset(
     gsd_m: float | None = None,
 ) -> Dataset:
     """As `open_dataset`, but files that cannot be used are listed in the findings."""
-    root = Path(path)
-    if not root.exists():
-        raise InputError(f"{root}: there is no such file or folder. Check the path.")
+    root, label_path = Path(path), None if labels is None else Path(labels)
+    for given in (root, label_path):
+        if given and not given.exists():
+            raise InputError(f"{given}: there is no such file or folder. Check the path.")
     if classes is not None:
         _require_usable_names(classes)
-    files = list_files(root)
+    files = _list(root, label_path)
     folder = Folder(root, files, find_names(root, files), classes, instances, bands, gsd_m)
-    reading = read_masks(folder)
-    if reading is None:
-        raise InputError(f"{root}: no labels were found. Put images in images/ and masks in masks/.")
+    reading = _read(folder, label_path)
+    samples = _with_listed_parts(folder, reading.samples)
     train, validation, test = (
-        tuple(sample for sample in reading.samples if sample.part == part)
-        for part in ("train", "validation", "test")
+        tuple(sample for sample in samples if sample.part == part) for part in ("train", "validation", "test")
     )
-    return Dataset(root, reading.classes, train, validation, test, reading.format, tuple(reading.findings))
+    findings = list(reading.findings)
+    if not samples and not any(finding.spoils for finding in findings):
+        why = " ".join(finding.message for finding in findings if finding.kind == "unpaired")
+        message = f"{root}: no image has labels. {why} Put both in this folder, under the same names."
+        findings.append(Finding("empty", message, spoils=True))
+    return Dataset(root, reading.classes, train, validation, test, reading.format, tuple(findings))
+
+
+def _list(path: Path, labels: Path | None) -> list[File]:
+    """The files that count, where `path` is a folder, one image or one file of labels."""
+    if path.is_dir():
+        files = list_files(path)
+    elif path.suffix.lower() in IMAGE_SUFFIXES:
+        files = [replace(describe(path, path.parent), role="image")]
+    else:
+        files, labels = list_files(path.parent), path
+    if labels is None:
+        return files
+    own = list_files(labels) if labels.is_dir() else [describe(labels, labels.parent)]
+    if len(own) == len(files) == 1:
+        own = [replace(own[0], stem=files[0].stem)]
+    chosen = {file.path.resolve() for file in own}
+    others = [
+        file
+        for file in files
+        if (file.path.name.lower() in NAME_FILES or (file.role != "label" and file.suffix in IMAGE_SUFFIXES))
+        and file.path.resolve() not in chosen
+    ]
+    return others + [replace(file, role="label") for file in own]
+
+
+def _read(folder: Folder, labels: Path | None) -> Reading:
+    if labels and labels.is_file() and _is_map_layer(labels):
+        from agriseg.datasets.map_polygons import read_map_polygons
+
+        return read_map_polygons(folder, labels)
+    if reading := read_class_folders(folder) or read_masks(folder):
+        return reading
+    attempts = []
+    for reader in (_read_json, read_yolo, read_cvat):
+        attempts.append(found := reader(folder))
+        if found.images:
+            return to_reading(folder, found)
+    raise_if_spoiled([finding for attempt in attempts for finding in attempt.findings])
+    masks = [file.name for file in folder.files if file.role == "label" and file.suffix in MASK_SUFFIXES]
+    if masks:
+        return Reading("masks", (), [], unpaired([image.name for image in folder.images], masks))
+    raise InputError(
+        f"{labels or folder.root}: no labels were found. Give a folder with images/ and masks/, or an export "
+        "of VOC, LabelMe, COCO, YOLO or CVAT; for a mosaic, pass its polygons with --labels."
+    )
+
+
+def _is_map_layer(path: Path) -> bool:
+    if path.suffix.lower() == ".json":
+        return re.search(rb'"type"\s*:\s*"Feature', path.read_bytes()) is not None
+    return path.suffix.lower() not in (*MASK_SUFFIXES, ".xml", ".txt")
+
+
+def _read_json(folder: Folder) -> Annotations:
+    """The folder's COCO files, or else its LabelMe files."""
+    coco, labelme, unknown = Annotations("COCO"), Annotations("LabelMe"), Annotations("JSON")
+    for file in (file for file in folder.files if file.suffix == ".json"):
+        with unknown.parsing(file):
+            content = json.loads(file.path.read_bytes())
+            if isinstance(content, dict) and "shapes" in content:
+                with labelme.parsing(file):
+                    read_labelme(folder, file, content, labelme)
+            elif isinstance(content, dict) and is_coco(content):
+                with coco.parsing(file):
+                    read_coco(folder, file, content, coco)
+    found = coco if coco.images or coco.findings else labelme
+    found.findings += unknown.findings
+    return found
+
+
+def _with_listed_parts(folder: Folder, samples: Sequence[Sample]) -> list[Sample]:
+    """Apply lists such as VOC's ImageSets/Segmentation/val.txt and YOLO's val.txt."""
+    lists = [
+        (file, part)
+        for file in folder.files
+        if file.suffix == ".txt"
+        and (part := part_named([file.path.stem.lower()]))
+        and "/Main/" not in file.name
+    ]
+    parts = {
+        PureWindowsPath(line.strip()).name: part
+        for file, part in sorted(lists, key=lambda entry: entry[1] != "train")
+        for line in read_text(file.path).splitlines()
+    }
+    paths = [PureWindowsPath(sample.name) for sample in samples]
+    listed = [parts.get(path.name) or parts.get(path.stem) for path in paths]
+    # Some tools export a single list, whatever its name. That is not a split.
+    if len(set(listed)) < 2:
+        return list(samples)
+    return [
+        replace(sample, part=part) if part and not part_named(words(str(path.parent))) else sample
+        for sample, part, path in zip(samples, listed, paths, strict=True)
+    ]
 
 
 def _require_usable_names(classes: Sequence[str]) -> None:

@@ -1,14 +1,15 @@
 """One pass over a dataset, which the checks and the split share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.datasets.groups import FINGERPRINT_SIDE, find_copies, fingerprint
+from agriseg.datasets.groups import FINGERPRINT_SIDE, Fingerprint, find_copies, fingerprint
 from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset, Finding, Region, Sample, blocks
 from agriseg.errors import InputError
@@ -28,13 +29,14 @@ class Surveyed:
     """What one sample holds. `grid` is its place on Earth, if it has one."""
 
     sample: Sample
+    path: Path
     shape: tuple[int, int]
     bands: tuple[str, ...]
     gsd_m: float | None
     grid: Grid | None
     is_mosaic: bool
     regions: tuple[Region, ...] = ()
-    fingerprint: NDArray[np.float32] | None = None
+    fingerprint: Fingerprint | None = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,22 @@ def survey(dataset: Dataset) -> Survey:
     found = [outcome for outcome in outcomes if isinstance(outcome, Surveyed)]
     total = sum((r.class_pixels for one in found for r in one.regions), np.zeros(len(dataset.classes)))
     shares = total / max(total.sum(), 1)
-    printed = [(one.sample, one.fingerprint) for one in found if one.fingerprint is not None]
     return Survey(
         {one.sample: one if one.sample in read else _estimated(one, shares) for one in found},
-        tuple((printed[a][0], printed[b][0]) for a, b in find_copies([print_ for _, print_ in printed])),
+        _copies(found),
         tuple(outcome for outcome in outcomes if isinstance(outcome, Finding)),
     )
+
+
+def _copies(found: Sequence[Surveyed]) -> tuple[tuple[Sample, Sample], ...]:
+    printed = [(one, one.fingerprint) for one in found if one.fingerprint is not None]
+
+    def labels(index: int) -> Fingerprint:
+        one = printed[index][0]
+        return fingerprint(one.sample.read_labels(Window(0, 0, *one.shape)).classes.astype(np.float32))
+
+    pairs = find_copies([picture for _, picture in printed], labels)
+    return tuple((printed[first][0].sample, printed[second][0].sample) for first, second in pairs)
 
 
 def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
@@ -78,9 +90,8 @@ def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
         if not image.bands:
             raise InputError(getattr(image, "band_problem", None) or f"{image.path}: name its --bands.")
         grid: Grid | None = getattr(image, "grid", None)
-        found = Surveyed(
-            sample, shape, image.bands, image.gsd_m, grid if grid and grid.crs else None, _is_mosaic(image)
-        )
+        place = grid if grid and grid.crs else None
+        found = Surveyed(sample, image.path, shape, image.bands, image.gsd_m, place, _is_mosaic(image))
         if not read:
             return found
         counts = sample.class_pixels or {
