@@ -32,7 +32,7 @@ _ACQUISITION_TAG = re.compile(
 
 @dataclass(frozen=True)
 class Flight:
-    """One raster's zone table. `name` is its result's name, and `tags` are the raster's (`dataset.tags()`)."""
+    """One raster's zone table. `name` is its result's name, and `tags` are the raster's own."""
 
     name: str
     tags: Mapping[str, str]

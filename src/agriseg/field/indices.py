@@ -60,7 +60,8 @@ class Indices:
 
 def choose_indices(imagery: Imagery) -> Indices:
     """Find the indices whose bands `imagery` has, on one scale. Reads a few small samples of it."""
-    sources, notes = {}, []
+    sources: dict[str, str] = {}
+    notes = []
     for name, weights in WEIGHTS.items():
         if not weights.keys() <= set(imagery.bands):
             continue

@@ -1,0 +1,84 @@
+"""`agriseg prescribe`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from agriseg.cli.console import progress_bars
+from agriseg.errors import InputError
+
+
+def prescribe(
+    map_folder: Annotated[Path, Argument(metavar="MAP", help="One result folder of `agriseg map`.")],
+    output: Annotated[Path, Option("--output", "-o", help="A folder or USB stick. Its other files stay.")],
+    rate: Annotated[list[float], Option(help="One rate for all classes, or one after each --class.")],
+    classes: Annotated[
+        list[str] | None, Option("--class", help="A class to treat; repeat for more.  [default: weed]")
+    ] = None,
+    unit: Annotated[str, Option(help="l/ha, kg/ha, gal/ac (US) or lb/ac.")] = "l/ha",
+    cell: Annotated[str, Option(help="The side of a cell: the width that the sprayer can switch.")] = "2m",
+    format: Annotated[str, Option(help="shp, isoxml or geotiff.")] = "shp",
+    buffer: Annotated[
+        str | None, Option(help="Safety margin around targets; 1m or more without RTK.  [default: 25cm]")
+    ] = None,
+    min_patch: Annotated[str, Option(help="Leave smaller patches untreated, such as 25cm2.")] = "0",
+    boundary: Annotated[Path | None, Option(help="Polygons: spray only inside them.")] = None,
+    exclude: Annotated[list[Path] | None, Option(help="Polygons never to spray; repeat for more.")] = None,
+    unmapped_rate: Annotated[
+        float | None, Option(help="For ground inside the boundary but off the map.  [default: highest rate]")
+    ] = None,
+    fallow: Annotated[bool, Option("--fallow", help="Count all vegetation as weed, any crop too.")] = False,
+    name: Annotated[str | None, Option(help="The name on the terminal.  [default: the map's]")] = None,
+) -> None:
+    """Turn a map into a file for the sprayer, with a sheet of areas and product.
+
+    Example: agriseg prescribe out/north --class weed --rate 200 --unit l/ha --cell 2m --format isoxml -o usb
+    """
+    from agriseg.field import prescribe as library
+    from agriseg.imagery.ground import parse_length_m
+
+    with progress_bars() as progress:
+        result = library.prescribe(
+            map_folder,
+            output,
+            rate=_pair(classes or ["weed"], rate),
+            unit=unit,
+            cell_m=parse_length_m(cell),
+            format=format,
+            buffer_m=library.DEFAULT_BUFFER_M if buffer is None else parse_length_m(buffer),
+            min_patch_m2=_parse_area_m2(min_patch),
+            boundary=boundary,
+            exclude=exclude or (),
+            unmapped_rate=unmapped_rate,
+            fallow=fallow,
+            name=name,
+            progress=progress,
+        )
+    rates = ", ".join(f"{rate:g} {result.unit} on {name}" for name, rate in result.rates.items())
+    typer.echo(
+        f"{rates}: {result.treated_area_ha:.4g} of {result.field_area_ha:.4g} ha treated, "
+        f"{result.total_product:,.2f} {result.product_unit} in all, {max(result.saving, 0):.0%} saved.\n"
+        f"Target area left untreated: {result.target_untreated_ha:.3g} of {result.target_area_ha:.3g} ha."
+    )
+    for note in result.notes:
+        typer.echo(f"Note: {note}")
+    typer.echo(f"Prescription: {result.path}\nSheet: {result.sheet}")
+
+
+def _pair(classes: list[str], rates: list[float]) -> dict[str, float]:
+    names = [name.strip() for text in classes for name in text.split(",")]
+    if len(rates) not in (1, len(names)) or len({name.casefold() for name in names}) < len(names):
+        raise InputError("Name each class once, and pass one --rate for all or one for each --class.")
+    return dict(zip(names, rates * len(names), strict=False))
+
+
+def _parse_area_m2(text: str) -> float:
+    from agriseg.imagery.ground import parse_length_m
+
+    match = re.fullmatch(r"0|([\d.,]+) *(mm|cm|m|in|ft)\^?[2²]", text.strip().lower())
+    if match is None:
+        raise InputError(f"--min-patch {text} is not an area. Write one such as 25cm2 or 0.5m2.")
+    return parse_length_m(match[1] + match[2]) * parse_length_m(f"1{match[2]}") if match[1] else 0
