@@ -8,11 +8,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agriseg.errors import InputError as InputError
+    from agriseg.field.map import map_field as map_field
+    from agriseg.field.prescribe import prescribe as prescribe
+    from agriseg.leaf.measure import measure_leaves as measure_leaves
+    from agriseg.leaf.sheet import write_sheet as write_sheet
     from agriseg.models.model import load_model as load_model
 
 _MODULES = {
     "InputError": "errors",
+    "map_field": "field.map",
+    "prescribe": "field.prescribe",
     "load_model": "models.model",
+    "measure_leaves": "leaf.measure",
+    "write_sheet": "leaf.sheet",
 }
 __all__ = list(_MODULES)
 

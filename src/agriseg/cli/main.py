@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from agriseg.cli.map import map_rasters
+from agriseg.cli.measure import measure
+from agriseg.cli.prescribe import prescribe
+from agriseg.cli.sheet import sheet
 from agriseg.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +22,12 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command("map")(map_rasters)
+app.command()(prescribe)
+app.command()(measure)
+app.command()(sheet)
 
 
 def main() -> None:

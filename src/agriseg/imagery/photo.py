@@ -91,7 +91,7 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
         raise InputError(
-            f"{path}: the photo is damaged or cut short ({str(error).strip()}). Copy it again from its source."
+            f"{path}: the photo is damaged or cut short ({str(error).strip()}). Copy it again."
         ) from error
 
 

@@ -1,0 +1,82 @@
+"""From a photo's pixels to centimetres in the plane of a reference."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Points: TypeAlias = NDArray[Any]
+"""Positions (N, 2) as x and y."""
+Homography: TypeAlias = NDArray[Any]
+"""A 3×3 matrix."""
+
+
+@dataclass(frozen=True)
+class NoScale:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`to_cm` takes photo positions to the reference's plane.
+
+    `variants` are the same mapping with each of its independent errors at one standard deviation.
+    `region` is the part of the photo for which it holds, if not all, and `marks` are the reference's own
+    outlines, which are not leaves.
+    """
+
+    source: str
+    to_cm: Homography
+    variants: tuple[Homography, ...] = ()
+    region: Points | None = None
+    marks: tuple[Points, ...] = ()
+
+    def holds_for(self, outline: Points) -> bool:
+        if self.region is None:
+            return True
+        hull = cv2.convexHull(outline.astype(np.float32))[:, 0]
+        return all(contains(self.region, point) for point in hull)
+
+    def pixel_area_cm2(self, points: Points) -> float:
+        """The mean area of a pixel at these positions."""
+        return _pixel_area(self.to_cm, points)
+
+    def area_uncertainty(self, point: Points) -> float | None:
+        """The relative standard error of an area at a position (1, 2); None for a scale the user stated."""
+        if not self.variants:
+            return None
+        areas = np.array([_pixel_area(variant, point) for variant in self.variants])
+        return float(np.linalg.norm(areas / self.pixel_area_cm2(point) - 1))
+
+
+def fit_plane(seen_px: Points, true_cm: Points) -> Homography | None:
+    """The perspective that takes four or more seen positions to their true ones."""
+    to_cm: Homography | None = cv2.findHomography(seen_px, true_cm)[0]
+    return to_cm
+
+
+def plane_variants(seen_px: Points, true_cm: Points, error_px: float) -> tuple[Homography, ...]:
+    """Fit again with each coordinate in turn mislocated by `error_px`."""
+    nudges = error_px * np.eye(seen_px.size).reshape(-1, *seen_px.shape)
+    return tuple(fit for nudge in nudges if (fit := fit_plane(seen_px + nudge, true_cm)) is not None)
+
+
+def project(homography: Homography, points: Points) -> Points:
+    return np.asarray(cv2.perspectiveTransform(points.astype(np.float64)[None], homography)[0])
+
+
+def contains(polygon: Points, point: Points) -> bool:
+    return cv2.pointPolygonTest(polygon.astype(np.float32), (float(point[0]), float(point[1])), False) >= 0
+
+
+def rectangle(left: float, top: float, width: float, height: float) -> Points:
+    """Corners, clockwise from the top left."""
+    right, bottom = left + width, top + height
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
+
+
+def _pixel_area(homography: Homography, points: Points) -> float:
+    depth = np.abs(points @ homography[2, :2] + homography[2, 2])
+    return float(abs(np.linalg.det(homography)) * np.mean(depth**-3))
