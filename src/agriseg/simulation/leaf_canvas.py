@@ -52,6 +52,10 @@ class Canvas:
         self.shadow_reach = direction(rng) * log_uniform(rng, 0.01, 0.12)
         self.shadow_softness = log_uniform(rng, 0.008, 0.08)
 
+    @property
+    def is_pale(self) -> bool:
+        return float(self.rgb[::8, ::8].mean()) > 0.55
+
     def anywhere(self, margin: float = 0) -> complex:
         """A random position, at least `margin` of the frame from its edges."""
         x, y = self.rng.uniform(margin, 1 - margin, 2)
@@ -135,11 +139,12 @@ class Canvas:
         self.rgb = mix(cv2.transform(self.rgb, in_shade), self.rgb * rng.uniform(1, 1.4), sunlit)
 
     def photograph(self, blur_px: float, target: int | None) -> LeafScene:
-        """Add the faults of a camera. `target` is the main leaf's number, as `leaves` stood after it was laid."""
+        """Add the faults of a camera. `target` is what `leaves` was once the main leaf was laid."""
         rng = self.rng
         rgb = shade(self.rgb, 1 + noise(rng, self.shape, self.side_px) * rng.uniform(0, 0.09))
         rgb = cv2.transform(rgb, np.diag(np.exp(rng.normal(0, 0.035, 3) + rng.normal(0, 0.07))))
-        rgb = blur(rgb, blur_px)
+        exposure = np.clip(rng.uniform(0.4, 0.8) / np.quantile(rgb[::6, ::6].max(axis=2), 0.97), 1, 2.5)
+        rgb = blur(rgb, blur_px) * float(exposure)
         if rng.random() < 0.3:
             sharpening = rng.uniform(0.3, 1)
             rgb = cv2.addWeighted(rgb, 1 + sharpening, blur(rgb, 1.2), -sharpening, 0)

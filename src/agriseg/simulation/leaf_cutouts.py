@@ -31,7 +31,7 @@ BACKGROUND, LEAF, LESION = range(3)
 
 @dataclass(frozen=True)
 class Cutout:
-    """A leaf that points right from `base` (x + iy). `rgb` and `classes` carry on past the edge of `alpha`."""
+    """A leaf that points right from `base` (x + iy). `rgb` and `classes` carry on past its edge."""
 
     rgb: Array
     alpha: Array
@@ -40,7 +40,7 @@ class Cutout:
 
     @property
     def length_px(self) -> float:
-        return self.alpha.shape[1] - self.base.real
+        return float(self.alpha.shape[1] - self.base.real)
 
     @property
     def mean_colour(self) -> Array:
@@ -95,7 +95,7 @@ def paint_leaf(rng: Generator, form: Form, finish: Finish, length_px: float) -> 
     outline, veins = blade(rng, form)
     outline = outline * length_px
     base = complex(2 - outline.real.min(), 2 - outline.imag.min())
-    outline += base
+    outline = outline + base
     shape = int(outline.imag.max()) + 3, int(outline.real.max()) + 3
     alpha = coverage(shape, [outline])
     midrib_px = finish.vein_width * length_px
@@ -105,14 +105,16 @@ def paint_leaf(rng: Generator, form: Form, finish: Finish, length_px: float) -> 
     across = np.arange(shape[0])[:, None] - np.interp(np.arange(shape[1]), midrib.real, midrib.imag)
     light = _relief(rng, finish, vein, across.astype(np.float32) / length_px, length_px)
     patches = ramp(noise(rng, shape, length_px / 2), -1, 3) * finish.mottling * 8
-    rgb = mix(fill(shape, finish.rgb), finish.rgb * np.float32([1.4, 1.15, 0.8]), patches)
+    rgb = mix(fill(shape, finish.rgb), finish.rgb * np.array([1.4, 1.15, 0.8], np.float32), patches)
     vein_rgb = (
-        finish.rgb * 1.3 + np.float32([0.2, 0.2, 0.1]) if finish.vein_contrast > 0 else finish.rgb * 0.4
+        finish.rgb * 1.3 + np.array([0.2, 0.2, 0.1], np.float32)
+        if finish.vein_contrast > 0
+        else finish.rgb * 0.4
     )
     rgb = mix(rgb, vein_rgb, vein * abs(finish.vein_contrast))
     rim = (1 - blur(alpha, 0.6 + length_px / 120)) * rng.normal(0.1, 0.4)
     rgb = shade(rgb, np.exp(light + rim + finish.mottling * fractal_noise(rng, shape, length_px / 6, 0.85)))
-    rgb = mix(rgb, np.float32([0.85, 0.92, 0.95]), ramp(light, 0, 0.5) * finish.gloss)
+    rgb = mix(rgb, np.array([0.85, 0.92, 0.95], np.float32), ramp(light, 0, 0.5) * finish.gloss)
     return Cutout(rgb, alpha, np.full(shape, LEAF, np.uint8), base)
 
 
@@ -132,16 +134,17 @@ def cut_out(rgb: Array, mask: Array, classes: Array) -> Cutout:
     """Lift a leaf off a uint8 photo and lay it along its axis of symmetry. `mask` must hold no ground."""
     size = 64 / max(mask.shape)
     small = cv2.resize(mask.astype(np.float32), None, fx=size, fy=size, interpolation=cv2.INTER_AREA)
-    angle = max(range(0, 180, 3), key=lambda degrees: _axis_score(small, degrees))
+    angle = max(range(0, 360, 4), key=lambda degrees: _axis_score(small, degrees))
     turn, shape = _turn_and_crop(mask, angle)
     alpha = cv2.warpAffine(mask.astype(np.float32), turn, shape)
     # Spread the leaf's own pixels outwards, so that no trace of the old ground blends into its edge.
     _, nearest = cv2.distanceTransformWithLabels(
         (~mask).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    colours = cv2.warpAffine(rgb[mask][nearest - 1], turn, shape, borderMode=cv2.BORDER_REPLICATE)
+    source = nearest.astype(np.intp) - 1
+    colours = cv2.warpAffine(rgb[mask][source], turn, shape, borderMode=cv2.BORDER_REPLICATE)
     labels = cv2.warpAffine(
-        classes[mask][nearest - 1], turn, shape, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+        classes[mask][source], turn, shape, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
     )
     start = alpha[:, : 4 + shape[0] // 20].sum(axis=1)
     base = complex(2, np.average(np.arange(shape[1]), weights=start))
@@ -159,7 +162,8 @@ def _turn_and_crop(mask: Array, degrees: float) -> tuple[Array, tuple[int, int]]
 def _axis_score(mask: Array, degrees: float) -> float:
     turned = cv2.warpAffine(mask, *_turn_and_crop(mask > 0, degrees))
     symmetry = np.minimum(turned, turned[::-1]).sum() / turned.sum()
-    return float(symmetry + 0.15 * np.log(turned.shape[1] / turned.shape[0]))
+    weight_at_base = turned[:, : turned.shape[1] // 2].sum() / turned.sum()
+    return float(symmetry + 0.15 * np.log(turned.shape[1] / turned.shape[0]) + 0.05 * weight_at_base)
 
 
 def resized(leaf: Cutout, length_px: float) -> Cutout:
@@ -176,7 +180,7 @@ def resized(leaf: Cutout, length_px: float) -> Cutout:
 
 
 def recoloured(leaf: Cutout, rgb: Array) -> Cutout:
-    """Move the mean colour to `rgb`: brightness by a gain, hue by a shift, so that no channel's noise blows up."""
+    """Move the mean colour to `rgb`: brightness by a gain and hue by a shift, which spares weak channels."""
     mean = leaf.mean_colour + 1e-3
     gain = float(rgb.sum() / mean.sum())
     matrix = np.eye(3) * gain + np.outer(rgb - mean * gain, np.ones(3) / mean.sum())
@@ -200,9 +204,7 @@ def reskinned(leaf: Cutout, donor: Cutout) -> Cutout:
 def _column_ends(alpha: Array) -> tuple[Array, Array]:
     inside = alpha > 0.5
     top, bottom = inside.argmax(axis=0), len(inside) - 1 - inside[::-1].argmax(axis=0)
-    smooth = blur(
-        np.stack([top, bottom]).astype(np.float32)[:, None].transpose(1, 2, 0).copy(), len(top) / 30
-    )
+    smooth = blur(np.dstack([top, bottom]).astype(np.float32), len(top) / 30)
     return smooth[0, :, 0], smooth[0, :, 1]
 
 
@@ -222,7 +224,7 @@ def with_stalk(rng: Generator, leaf: Cutout, length_px: float, width_px: float) 
     outline = np.concatenate([path + half, [joint + 0.3 * leaf.length_px], (path - half)[::-1]])
     stalk = coverage(alpha.shape, [outline])
     paleness = rng.uniform(0, 1)
-    stalk_rgb = leaf.mean_colour * (0.9 + 0.4 * paleness) + np.float32([0.12, 0.1, 0.05]) * paleness
+    stalk_rgb = leaf.mean_colour * (0.9 + 0.4 * paleness) + np.array([0.12, 0.1, 0.05], np.float32) * paleness
     fading = ramp(
         np.arange(alpha.shape[1], dtype=np.float32), joint.real + 0.2 * leaf.length_px, joint.real - 1
     )
@@ -236,7 +238,7 @@ def _spots(rng: Generator, leaf: Cutout, where: Array, count: int, largest: floa
     places = np.argwhere(where[::2, ::2]) * 2
     if not len(places):
         return np.zeros_like(leaf.alpha)
-    size_px, roughness = float(np.sqrt(leaf.alpha.sum())), rng.uniform(0.08, 0.35)
+    size_px, roughness = float(np.sqrt(leaf.alpha.sum())), log_uniform(rng, 0.06, 0.28)
     outlines = [
         blob(rng, complex(col, row), max(0.8, size_px * largest * log_uniform(rng, 0.2, 1)), roughness)
         for row, col in rng.choice(places, count)

@@ -32,7 +32,7 @@ CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
 def paper(rng: Generator, shape: Sequence[int]) -> Array:
     """White, grey or burnt out, under uneven light."""
     rgb = colour(
-        rng, (0, 360), (0, 0.04 if rng.random() < 0.6 else 0.18), pick(rng, [(0.55, 0.95), (0.9, 1.2)])
+        rng, (0, 360), (0, 0.04 if rng.random() < 0.7 else 0.16), pick(rng, [(0.55, 0.95), (0.9, 1.2)])
     )
     y, x = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in shape[:2])
     vignette = (y[:, None] + x) * max(0, rng.uniform(-0.2, 0.25))

@@ -181,7 +181,9 @@ def finger(canvas: Canvas, tip: complex) -> None:
     rgb = colour(rng, (5, 28), (0.22, 0.55), (0.3, 0.95))
     nail = tip + outwards * width_px * (0.5 + 0.4 * CIRCLE.real + 0.3j * CIRCLE.imag)
     skin = mix(
-        fill(canvas.shape, rgb), rgb * 0.6 + np.float32([0.4, 0.3, 0.32]), coverage(canvas.shape, [nail])
+        fill(canvas.shape, rgb),
+        rgb * 0.6 + np.array([0.4, 0.3, 0.32], np.float32),
+        coverage(canvas.shape, [nail]),
     )
     roundness = 0.2 + 0.85 * blur(alpha, width_px / 4) + 0.05 * fractal_noise(rng, canvas.shape, 30, 0.7)
     canvas.cover(shade(skin, roundness), alpha, width_px * 2)

@@ -39,7 +39,7 @@ def _sheet(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     stalk = rng.uniform(0.05, 0.5) * (rng.random() < 0.5)
     for number in range(count):
         if mixed or not number:
-            species = Species(rng, materials, off_colour_share=0.3)
+            species = Species(rng, materials, off_colour_share=0.3, on_pale=canvas.is_pale)
             species.bite_chance = 0.85 * (rng.random() < 0.4)
         size_px = length_px * rng.uniform(0.65, 1.15)
         leaf = species.leaf(size_px, stalk=0 if species.real_outline else stalk)
@@ -71,7 +71,7 @@ def _desk(rng: Generator, shape: Shape) -> Canvas:
 
 def _rosettes(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     """Young plants from above, in pots, in soil or in a hydroponic tray."""
-    across = pick(rng, [1, 2, 3], [8, 2, 0.7])
+    across = pick(rng, [1, 2, 3], [8, 1.5, 0.5])
     pitch_px = min(shape) / across * rng.uniform(0.9, 1.1)
     middle = complex(shape[1], shape[0]) / 2 + direction(rng) * pitch_px * rng.uniform(0, 0.14)
     offsets = (np.arange(across) - (across - 1) / 2) * pitch_px
@@ -80,10 +80,11 @@ def _rosettes(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
         rng.uniform(0.3, 0.62) if across > 1 or rng.random() < 0.68 else rng.uniform(0.09, 0.3)
     )
     canvas = _bench(rng, shape, materials, centres, pitch_px, radius_px)
-    species = Species(rng, materials, off_colour_share=0.05, form=rosette_form(rng))
+    species = Species(rng, materials, off_colour_share=0.04, on_pale=canvas.is_pale, form=rosette_form(rng))
     species.stalk_width = rng.uniform(0.05, 0.15)
     species.lesion_chance *= 0.2
-    most = int(log_uniform(rng, 3, 8) if rng.random() < 0.5 else rng.uniform(6, 21))
+    species.bite_chance *= 0.3
+    most = int(rng.uniform(3.5, 8) if rng.random() < 0.48 else rng.uniform(7, 22))
     most = min(most, int(radius_px / 5) + 2)
     for centre in centres:
         count = max(2, most - int(rng.integers(2)))
@@ -132,10 +133,10 @@ def _rosette(canvas: Canvas, species: Species, centre: complex, radius_px: float
     """Two seed leaves, then a spiral of true leaves, each younger one on top of the last."""
     rng = canvas.rng
     heading, spiral = direction(rng), pick(rng, [-1, 1])
-    stalk = log_uniform(rng, 0.25, 1) if rng.random() < 0.8 else 0.08
+    stalk = log_uniform(rng, 0.25, 1) if rng.random() < 0.82 else 0.08
     paling, unevenness = max(0, rng.uniform(-0.3, 0.8)), rng.uniform(0.02, 0.14)
     seed_form = seed_leaf_form(rng)
-    seed_px = radius_px * min(1, rng.uniform(1.6, 2.8) / count + 0.08)
+    seed_px = radius_px * min(1, rng.uniform(1.5, 3.4) / count + 0.08)
     for side in (1, -1):
         seed_stalk = rng.uniform(0.4, 1.3)
         leaf = species.leaf(seed_px / (1 + seed_stalk), stalk=seed_stalk, form=seed_form)
@@ -232,7 +233,10 @@ def _foliage(canvas: Canvas, species: Species, stock: list[Cutout], length_px: f
     if rng.random() < 0.6:
         stem = pick(
             rng,
-            [species.finish.rgb * np.float32([1.4, 1.2, 1]), colour(rng, (0, 45), (0.2, 0.5), (0.2, 0.6))],
+            [
+                species.finish.rgb * np.array([1.4, 1.2, 1], np.float32),
+                colour(rng, (0, 45), (0.2, 0.5), (0.2, 0.6)),
+            ],
         )
         grounds.add_sticks(canvas, int(rng.integers(1, 6)), length_px * rng.uniform(0.015, 0.05), stem)
     _strew(canvas, stock, length_px, layers * 0.45, unevenness)
@@ -240,7 +244,7 @@ def _foliage(canvas: Canvas, species: Species, stock: list[Cutout], length_px: f
 
 def _canopy(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     """Overlapping leaves of one species: a tree, a crop or a pile."""
-    length_px = log_uniform(rng, 0.17, 0.52) * float(np.sqrt(shape[0] * shape[1]))
+    length_px = log_uniform(rng, 0.18, 0.58) * float(np.sqrt(shape[0] * shape[1]))
     species = Species(rng, materials, off_colour_share=0.06)
     stock = _stock(species, length_px)
     canvas = _outdoors(rng, shape, materials, stock, length_px)
@@ -253,7 +257,7 @@ def _canopy(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
 def _field(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     """One main leaf, near the middle, over soil or over others of its kind."""
     length_px = min(shape) * rng.uniform(0.45, 0.95)
-    others_px = length_px * rng.uniform(0.45, 0.9)
+    others_px = length_px * rng.uniform(0.45, 0.85)
     species = Species(rng, materials, off_colour_share=0.05)
     stock = _stock(species, others_px * 0.8)
     canvas = _outdoors(rng, shape, materials, stock, others_px)
@@ -262,7 +266,7 @@ def _field(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     if rng.random() < 0.5:
         canvas.recede(log_uniform(rng, 0.4, 2), rng.uniform(0.75, 1.05))
     leaf = species.leaf(length_px)
-    reach = direction(rng) * length_px * min(1.25, _slimness(leaf))
+    reach = direction(rng) * length_px * min(1.45, _slimness(leaf))
     middle = canvas.anywhere(0.39)
     canvas.lay(leaf, middle - reach / 2, reach, squash=rng.uniform(0.85, 1.15), gain=rng.uniform(0.9, 1.2))
     target = canvas.leaves
@@ -279,7 +283,7 @@ def _field(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
 def _close_up(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     """Part of one leaf, too large for the frame."""
     canvas = _desk(rng, shape) if rng.random() < 0.65 else Canvas(rng, _earth(rng, shape, materials))
-    species = Species(rng, materials, off_colour_share=0.25)
+    species = Species(rng, materials, off_colour_share=0.25, on_pale=canvas.is_pale)
     species.bite_chance = 0.5
     reach = direction(rng) * canvas.side_px * rng.uniform(1.2, 2.6)
     canvas.lay(species.leaf(abs(reach)), canvas.anywhere(0.2) - reach * rng.uniform(0.2, 0.8), reach)

@@ -1,4 +1,4 @@
-"""Outlines and veins of invented species. Points are x + iy; a blade runs from its stalk at 0 to its tip at 1."""
+"""Outlines and veins of invented species. Points are x + iy, with the stalk at 0 and the tip at 1."""
 
 from dataclasses import dataclass, replace
 

@@ -39,22 +39,30 @@ class Species:
     """Real leaves as they are, real surfaces on a painted outline, or wholly painted leaves."""
 
     def __init__(
-        self, rng: Generator, materials: Materials, *, off_colour_share: float, form: Form | None = None
-    ):
+        self,
+        rng: Generator,
+        materials: Materials,
+        *,
+        off_colour_share: float,
+        on_pale: bool = False,
+        form: Form | None = None,
+    ) -> None:
         self.rng = rng
         self.form = form or random_form(rng)
-        self.photos = pick(rng, materials.leaves) if materials.leaves and rng.random() < 0.68 else ()
+        self.photos = pick(rng, materials.leaves) if materials.leaves and rng.random() < 0.72 else ()
         self.real_outline = bool(self.photos) and form is None and rng.random() < 0.65
         if not self.real_outline:
             # Only a broad, simple blade can be stretched over another.
             self.photos = [leaf for leaf in self.photos if _is_broad(leaf)]
-        rgb = green(rng)
-        if rng.random() < off_colour_share:
-            rgb = off_colour(rng)
-            # On a yellow or brown leaf a recoloured lesion would no longer look like one.
+        is_green = rng.random() >= off_colour_share
+        # On a yellow or brown leaf a recoloured lesion would no longer look like one.
+        if not is_green or rng.random() < 0.65:
             self.photos = [leaf for leaf in self.photos if (leaf.classes[::4, ::4] == LEAF).mean() > 0.99]
-        elif self.photos and rng.random() < 0.4:
+        rgb = green(rng) if is_green else off_colour(rng)
+        if is_green and self.photos and rng.random() < 0.4:
             rgb = pick(rng, self.photos).mean_colour
+        # A camera that exposes for a pale ground leaves the leaves dark, and the other way round.
+        rgb = rgb * (rng.uniform(0.55, 1.05) if on_pale else max(1, 0.3 / float(rgb.max())))
         self.finish = random_finish(rng, rgb)
         self.colour_spread = log_uniform(rng, 0.015, 0.12)
         self.stalk_width = log_uniform(rng, 0.015, 0.045)
