@@ -113,6 +113,7 @@ class PhotoImagery:
         self._photo = open_photo(path)
         self._channels = band_names(bands or RGB)
         self.path, self.gsd_m = path, gsd_m
+        self.tags = {"DateTimeOriginal": str(self._photo.taken)} if self._photo.taken else {}
         self.height, self.width = self._photo.height, self._photo.width
         self.band_origins = {
             name: f"band {number}, {'as given' if bands else 'as in any photo'}"

@@ -55,6 +55,7 @@ class Raster:
         self.height: int = dataset.height
         self.width: int = dataset.width
         self.bands = tuple(self._layout.numbers)
+        self.tags: dict[str, str] = dataset.tags()
         self.band_problem = self._layout.problem
         self.band_origins = {
             name: f"band {number}, {self._layout.evidence[name]}"

@@ -6,33 +6,43 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.imagery.bands import VISIBLE
 from agriseg.imagery.ground import format_length
 from agriseg.imagery.pixels import Imagery, Window
 
 TOLERATED_SHIFT_PX = 1.5
 _SIDE_PX = 128
 _PER_SIDE = 5
-_CLEAR_PEAK = 0.15
+_CLEAR_PEAK = 0.3
 
 
 def band_shift_px(imagery: Imagery) -> float | None:
-    """How far NIR typically lies from a visible band. None without both, or without detail to match."""
-    visible = next((band for band in ("red", "green", "blue") if band in imagery.bands), None)
-    if visible is None or "nir" not in imagery.bands or min(imagery.height, imagery.width) < _SIDE_PX:
+    """How far NIR typically lies from the visible band furthest off. None if there is nothing to match."""
+    visible = [band for band in imagery.bands if band in VISIBLE]
+    if not visible or "nir" not in imagery.bands or min(imagery.height, imagery.width) < _SIDE_PX:
         return None
     rows, cols = (
         np.unique(np.linspace(0, size - _SIDE_PX, _PER_SIDE + 2, dtype=int)[1:-1]).tolist()
         for size in (imagery.height, imagery.width)
     )
+    reads = (
+        imagery.read(Window(row, col, _SIDE_PX, _SIDE_PX), ["nir", *visible]) for row in rows for col in cols
+    )
+    views = [
+        [_edges(band) for band in pixels.values]
+        for pixels in reads
+        if pixels.valid.all() and pixels.values.any(axis=(1, 2)).all()
+    ]
+    shifts = [_typical_shift([(view[0], view[band + 1]) for view in views]) for band in range(len(visible))]
+    return max((shift for shift in shifts if shift is not None), default=None)
+
+
+def _typical_shift(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> float | None:
     taper = cv2.createHanningWindow((_SIDE_PX, _SIDE_PX), cv2.CV_32F)
-    shifts = []
-    for window in (Window(row, col, _SIDE_PX, _SIDE_PX) for row in rows for col in cols):
-        pixels = imagery.read(window, (visible, "nir"))
-        if pixels.valid.all() and np.ptp(pixels.values, axis=(1, 2)).all():
-            shift, peak = cv2.phaseCorrelate(_edges(pixels.values[0]), _edges(pixels.values[1]), taper)
-            if peak > _CLEAR_PEAK:
-                shifts.append(np.hypot(*shift))
-    return float(np.median(shifts)) if shifts else None
+    # OpenCV tapers its arguments in place.
+    matches = [cv2.phaseCorrelate(first.copy(), second.copy(), taper) for first, second in pairs]
+    clear = [np.hypot(*shift) for shift, peak in matches if peak > _CLEAR_PEAK]
+    return float(np.median(clear)) if clear and len(clear) >= len(pairs) / 3 else None
 
 
 def _edges(band: NDArray[Any]) -> NDArray[Any]:

@@ -44,6 +44,6 @@ def _darkest(raster: "Raster") -> float:
 
 def _baseline(raster: "Raster") -> float | None:
     """From the file's tags, or from the product's name, such as S2B_MSIL2A_20220601T103629_N0400_R008."""
-    found = re.fullmatch(r"(\d\d?)\.\d+", raster.dataset.tags().get("PROCESSING_BASELINE", ""))
+    found = re.fullmatch(r"(\d\d?)\.\d+", raster.tags.get("PROCESSING_BASELINE", ""))
     found = found or re.search(r"_N(\d\d)\d\d_R", str(raster.path.absolute()))
     return float(found[1]) if found else None

@@ -14,8 +14,6 @@ Radiometry: TypeAlias = Literal["reflectance", "counts", "mixed"]
 
 _SAMPLE_SIDE_PX = 32
 _BRIGHTEST_REFLECTANCE = 2.0
-_WIDEST_LEVEL_RATIO = 30
-"""Bright NIR over bright red stays well below this in a closed canopy; 16-bit over 8-bit is well above."""
 
 
 class Source(Imagery, Protocol):
@@ -35,6 +33,9 @@ class Source(Imagery, Protocol):
     @property
     def notes(self) -> Sequence[str]:
         """Choices made in reading the file that the user should know of."""
+
+    @property
+    def tags(self) -> Mapping[str, str]: ...
 
     @property
     def cache_bytes(self) -> int:
@@ -68,13 +69,15 @@ def sample_values(imagery: Imagery, bands: Sequence[str]) -> NDArray[np.float32]
 
 def radiometry(imagery: Imagery, bands: Sequence[str]) -> Radiometry:
     """Judge from their values whether `bands` are reflectance, raw counts, or on different scales."""
+    if len({imagery.read(Window(0, 0, 1, 1), [band]).values.dtype for band in bands}) > 1:
+        return "mixed"
     values = sample_values(imagery, bands)
     if not values.size:
         return "counts"
-    levels = np.percentile(values, 99, axis=1)
-    if levels.max() > _WIDEST_LEVEL_RATIO * levels.min() and levels.max() > _BRIGHTEST_REFLECTANCE:
-        eight_bit = values.max(axis=1) <= 255
-        if eight_bit.any() and (not eight_bit.all() or levels.min() <= _BRIGHTEST_REFLECTANCE):
-            return "mixed"
+    brightest = np.percentile(values, 99, axis=1).max()
+    dimmest = values.max(axis=1).min()
+    # Stacking hides the bands' own types: one band stays within 1 or 255 while another goes far beyond.
+    if any(dimmest <= top and brightest > 4 * top for top in (_BRIGHTEST_REFLECTANCE, 255)):
+        return "mixed"
     fractional = bool(np.any(values != np.round(values)))
-    return "reflectance" if fractional and levels.max() <= _BRIGHTEST_REFLECTANCE else "counts"
+    return "reflectance" if fractional and brightest <= _BRIGHTEST_REFLECTANCE else "counts"

@@ -36,7 +36,7 @@ class BandStack:
             self.height, self.width = self.grid.height, self.grid.width
             self._shifted = [raster for raster in self.rasters if not self._shares_grid(raster)]
             self._files = opened.pop_all()
-        self.path = self.rasters[0].path
+        self.path, self.tags = min(files.values()), self._finest.tags
         self.band_origins = {
             band: raster.path.name + ", resampled" * (raster in self._shifted)
             for raster in self.rasters

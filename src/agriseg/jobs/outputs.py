@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +11,11 @@ from agriseg.errors import InputError
 
 
 @contextmanager
-def whole(destination: Path) -> Iterator[Path]:
-    """Yield a hidden path to make a file or folder at; it takes `destination`'s place on success."""
+def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a hidden path to make a file or folder at; it takes `destination`'s place on success.
+
+    Of an old folder's other entries, those named in `outdated` go and the rest are kept.
+    """
     destination = destination.resolve()
     # Missing parents are made last, so that a failure leaves no empty folders.
     nearest = next(parent for parent in destination.parents if parent.exists())
@@ -30,19 +33,19 @@ def whole(destination: Path) -> Iterator[Path]:
             raise InputError(f"{destination}: a {kind} of this name is in the way. Choose another -o.")
         destination.parent.mkdir(parents=True, exist_ok=True)
         if destination.is_dir():
-            _replace_folder(draft, destination)
+            _replace_folder(draft, destination, outdated)
         else:
             draft.replace(destination)
 
 
-def _replace_folder(draft: Path, destination: Path) -> None:
+def _replace_folder(draft: Path, destination: Path, outdated: Collection[str]) -> None:
     # The old result waits outside the scratch folder, so that an interruption cannot delete it.
     shelf = Path(tempfile.mkdtemp(prefix=".replaced-", dir=destination.parent))
     old = destination.rename(shelf / destination.name)
     draft.rename(destination)
     for entry in old.iterdir():
         # Whatever the user keeps beside a result stays.
-        if not (destination / entry.name).exists():
+        if entry.name not in outdated and not (destination / entry.name).exists():
             entry.rename(destination / entry.name)
     shelf.rename(draft.parent / shelf.name)
 

@@ -1,0 +1,110 @@
+"""`agriseg map`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
+from agriseg.errors import InputError
+from agriseg.imagery.bands import SENSORS
+
+if TYPE_CHECKING:
+    from agriseg.field.summary import FieldMap
+
+
+def map_rasters(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Each raster gets a folder here.")],
+    rasters: Annotated[
+        list[Path] | None, Argument(metavar="RASTER...", help="Orthomosaics, photos, or folders of them.")
+    ] = None,
+    model: Annotated[
+        str, Option("--model", "-m", metavar="MODEL", help="A model file or a bundled name.")
+    ] = "weeds",
+    bands: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="The bands in order, such as nir,green,red; - leaves one out."),
+    ] = None,
+    sensor: Annotated[
+        str | None, Option(metavar="NAME", help=f"A known band order: {', '.join(SENSORS)}.")
+    ] = None,
+    band: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="One band's own file, in place of RASTER. Repeat it."),
+    ] = None,
+    gsd: Annotated[
+        str | None,
+        Option(metavar="LENGTH", help="The pixel size of imagery with no georeference, such as 2cm."),
+    ] = None,
+    zones: Annotated[
+        Path | None, Option(metavar="FILE", help="Plots to give figures for, in zones.csv.")
+    ] = None,
+    inset: Annotated[str | None, Option(metavar="LENGTH", help="Trim this from each plot's border.")] = None,
+    boundary: Annotated[Path | None, Option(metavar="FILE", help="Map only inside these polygons.")] = None,
+    indices: Annotated[
+        bool, Option("--indices", help="Write NDVI, NDRE and ExG as the bands allow.")
+    ] = False,
+    confidence: Annotated[bool, Option("--confidence", help="Write the model's confidence.")] = False,
+    gates: Annotated[bool, Option("--gates", help="Write where the model relied on NIR.")] = False,
+    tta: Annotated[bool, Option("--tta", help="Average eight flips and turns; eight times slower.")] = False,
+) -> None:
+    """Map crop and weeds in an orthomosaic: classes, patches, hectares and a report.
+
+    Example: agriseg map field.tif -o maps --zones plots.geojson
+    """
+    if bool(rasters) == bool(band):
+        raise InputError(
+            "Name the rasters to map, or else one file per band: --band nir=FILE --band red=FILE."
+        )
+
+    from agriseg.field.map import FLIGHTS_FILE, map_field
+    from agriseg.imagery.ground import parse_length_m
+
+    with progress_bars() as progress:
+        batch = map_field(
+            rasters or _band_files(band or []),
+            output,
+            model=model,
+            bands=split_names(bands),
+            sensor=sensor,
+            gsd_m=None if gsd is None else parse_length_m(gsd),
+            zones=zones,
+            inset_m=0 if inset is None else parse_length_m(inset),
+            boundary=boundary,
+            indices=indices,
+            confidence=confidence,
+            gates=gates,
+            tta=tta,
+            progress=progress,
+        )
+    for result in batch.results:
+        _show(result)
+    if zones and batch.results and len(batch.results) + len(batch.failures) > 1:
+        typer.echo(f"Plots by date: {output / FLIGHTS_FILE}")
+    exit_if_any_failed(batch.failures, len(batch.results))
+
+
+def _band_files(options: list[str]) -> dict[str, Path]:
+    files = {}
+    for option in options:
+        name, _, path = option.partition("=")
+        if not name or not path or name in files:
+            raise InputError(
+                f"--band {option}: give each band once, with its file, such as --band nir=nir.tif."
+            )
+        files[name] = Path(path).expanduser()  # No shell expands a ~ after the equals sign.
+    return files
+
+
+def _show(result: "FieldMap") -> None:
+    typer.echo(result.source)
+    for name, origin in result.bands.items():
+        typer.echo(f"  {name}: {origin}")
+    width = max(map(len, result.classes))
+    for name, figures in result.classes.items():
+        size = f"{figures.pixels:,} px" if figures.area_ha is None else f"{figures.area_ha:,.4f} ha"
+        typer.echo(f"  {name:<{width}} {size:>14} {figures.share:>7.1%}")
+    for note in result.notes:
+        typer.echo(f"  Note: {note}")
+    typer.echo(f"  Report: {result.report}")

@@ -1,0 +1,197 @@
+"""The one pass over a raster. Each output takes the finished blocks on its own, and knows of no other."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.errors import InputError
+from agriseg.field.indices import Indices, choose_indices
+from agriseg.field.patch_file import PatchFile
+from agriseg.field.preview import display_bands
+from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, index_raster
+from agriseg.field.report import Report
+from agriseg.field.summary import REPORT_FILE, SUMMARY_FILE, ClassTally, FieldMap, write_summary
+from agriseg.imagery.bands import VISIBLE
+from agriseg.imagery.pixels import Window
+from agriseg.imagery.registration import registration_problem
+from agriseg.imagery.source import Source
+from agriseg.jobs.batch import Progress, core_count, in_threads
+from agriseg.jobs.outputs import source_id
+from agriseg.models.model import Model
+from agriseg.models.windows import Block, Segmentation
+from agriseg.reports.tables import write_csv
+
+if TYPE_CHECKING:
+    from agriseg.field.zones import ZoneTally
+
+ZONES_FILE = "zones.csv"
+_CARD_FIELDS = {"architecture", "gsd_m", "scope", "terms"}
+_MOST_WRITERS = 3
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    """See `map_field`."""
+
+    zones: Path | None = None
+    inset_m: float = 0
+    boundary: Path | None = None
+    indices: bool = False
+    confidence: bool = False
+    gates: bool = False
+    tta: bool = False
+
+
+class Consumer(Protocol):
+    def add(self, block: Block) -> None: ...
+
+
+class Output(Consumer, Protocol):
+    """A consumer that writes one file: complete after `finish`, and let go of by `close` in any case."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def finish(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class FieldMapping:
+    """One raster's map, made in the empty folder `draft`. `stack` closes its files.
+
+    Making it checks every input and names the `files` to come; `run` does the work.
+    """
+
+    def __init__(
+        self, imagery: Source, model: Model, options: MapOptions, draft: Path, stack: ExitStack
+    ) -> None:
+        self._imagery, self._model, self._options, self._draft = imagery, model, options, draft
+        used = _usable_bands(imagery, model)
+        shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
+        self._indices = _indices(imagery, options)
+        self.zones = _zone_tally(imagery, model, options, self._indices)
+        self._segmentation = Segmentation(
+            model,
+            imagery,
+            tta=options.tta,
+            gates=options.gates,
+            inside=_inside(imagery, options),
+            extra_bands=(*shown, *self._indices.bands),
+        )
+        self._tally = ClassTally(imagery.grid, model.card)
+        self._report = Report(imagery.grid, model.card, shown)
+        self._patches = stack.enter_context(closing(PatchFile(draft, imagery.grid, model.card)))
+        self._outputs: list[Output] = [stack.enter_context(closing(each)) for each in self._rasters()]
+        self._outputs.insert(1, self._patches)
+        tables = [ZONES_FILE] if self.zones else []
+        self.files = [*(output.path.name for output in self._outputs), *tables, REPORT_FILE, SUMMARY_FILE]
+
+    def _rasters(self) -> Iterator[Output]:
+        grid = self._imagery.grid
+        yield class_raster(self._draft, grid, self._model.card)
+        if self._options.confidence:
+            yield confidence_raster(self._draft, grid)
+        if self._options.gates:
+            yield gate_raster(self._draft, grid)
+        if self._options.indices:
+            yield from (index_raster(self._draft, grid, *index) for index in self._indices.sources.items())
+
+    def run(self, folder: Path, progress: Progress) -> FieldMap:
+        """Make every file. `folder` is where they will end up."""
+        misregistration = registration_problem(self._imagery) if "nir" in self._segmentation.bands else None
+        consumers: list[Consumer] = [self._tally, self._report, *self._outputs]
+        self._stream([*consumers, self.zones] if self.zones else consumers, folder.name, progress)
+        if not self._tally.valid_pixels:
+            where = f" inside {self._options.boundary}" if self._options.boundary else ""
+            raise InputError(
+                f"{self._imagery.path}: there is no imagery{where}; every pixel is nodata or transparent. "
+                "Check that it is the right file."
+            )
+        progress(f"Mapping: {folder.name}, writing", 1)
+        result = self._result(folder, [misregistration] if misregistration else [])
+        last_steps = [output.finish for output in self._outputs]
+        last_steps.append(lambda: self._report.write(self._draft / REPORT_FILE, result, self.zones))
+        list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
+        if self.zones:
+            write_csv(self._draft / ZONES_FILE, self.zones.columns, self.zones.rows())
+        write_summary(self._draft / SUMMARY_FILE, result)
+        return result
+
+    def _stream(self, consumers: Sequence[Consumer], name: str, progress: Progress) -> None:
+        started, share = time.monotonic(), 0.0
+        for block in self._segmentation.blocks():
+            for consumer in consumers:
+                consumer.add(block)
+            share = min(1, share + block.classes.size / (self._imagery.height * self._imagery.width))
+            minutes_left = (time.monotonic() - started) * (1 / share - 1) / 60
+            progress(f"Mapping: {name}" + f", about {minutes_left:.0f} min left" * (minutes_left >= 1), share)
+
+    def _result(self, folder: Path, warnings: list[str]) -> FieldMap:
+        imagery, card, used = self._imagery, self._model.card, self._segmentation.bands
+        notes = [*warnings, *imagery.notes, *self._segmentation.notes, *self._indices.notes]
+        if "nir" in card.bands and "nir" not in imagery.bands:
+            notes.append("The imagery has no band named NIR, so the model ran on colour alone.")
+        if self.zones and (empty := sum(not row["imaged_area_ha"] for row in self.zones.rows())):
+            notes.append(f"No imagery lies in {empty} of the zones. {ZONES_FILE} says why.")
+        return FieldMap(
+            folder=folder,
+            source=imagery.path.name,
+            source_id=source_id(imagery.path),
+            width=imagery.width,
+            height=imagery.height,
+            crs=imagery.grid.crs_name,
+            gsd_m=imagery.gsd_m,
+            valid_pixels=self._tally.valid_pixels,
+            valid_area_ha=self._tally.valid_area_ha,
+            classes=self._tally.figures(self._patches.counts),
+            background=list(card.background),
+            model={"name": self._model.name, "tta": self._options.tta}
+            | card.model_dump(include=_CARD_FIELDS),
+            bands={band: imagery.band_origins[band] for band in used},
+            divisors=self._segmentation.divisors,
+            indices=self._indices.sources,
+            notes=notes,
+            files=self.files,
+        )
+
+
+def _usable_bands(imagery: Source, model: Model) -> tuple[str, ...]:
+    if imagery.band_problem:
+        raise InputError(f"{imagery.path}: {imagery.band_problem}")
+    return model.usable_bands(imagery.bands, imagery.path)
+
+
+def _indices(imagery: Source, options: MapOptions) -> Indices:
+    indices = choose_indices(imagery) if options.zones or options.indices else Indices({})
+    if options.indices and not indices.sources:
+        cause = (
+            " ".join(indices.notes) or f"Its bands ({', '.join(imagery.bands)}) give no NDVI, NDRE or ExG."
+        )
+        raise InputError(f"{imagery.path}: there is no index to write. {cause} Leave out --indices.")
+    return indices
+
+
+def _zone_tally(imagery: Source, model: Model, options: MapOptions, indices: Indices) -> "ZoneTally | None":
+    if options.zones is None:
+        return None
+    from agriseg.field.zones import ZoneTally
+    from agriseg.imagery.vectors import read_shapes
+
+    shapes = read_shapes(options.zones, imagery.grid)
+    return ZoneTally(shapes, imagery.grid, model.card.classes, indices, options.inset_m)
+
+
+def _inside(imagery: Source, options: MapOptions) -> Callable[[Window], NDArray[np.bool_]] | None:
+    if options.boundary is None:
+        return None
+    from agriseg.field.vectors import inside_boundary
+    from agriseg.imagery.vectors import read_shapes
+
+    return inside_boundary(read_shapes(options.boundary, imagery.grid))

@@ -1,0 +1,96 @@
+"""The report's pictures, from raw band values and class ids."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from agriseg.field.palette import Colour
+from agriseg.field.preview import Overview
+from agriseg.imagery.bands import RGB
+from agriseg.imagery.pixels import NODATA
+from agriseg.reports.page import data_uri, image_uri
+
+OUTSIDE: Colour = (244, 247, 243)
+"""The page's panel colour, so that ground outside the flight disappears."""
+COVER_COLOURS: tuple[Colour, ...] = (
+    (250, 246, 222),
+    (254, 217, 118),
+    (253, 141, 60),
+    (227, 26, 28),
+    (110, 0, 40),
+)
+_COVER_CELLS = 110
+_COVER_STEPS = ((0.1, 0.5, 1, 2), (0.5, 2, 5, 10), (1, 5, 15, 30), (5, 20, 40, 60), (20, 40, 60, 80))
+
+
+class Painter:
+    """Shows every picture of one field with the same brightness."""
+
+    def __init__(self, overview: Overview, colours: Sequence[Colour], hidden: Sequence[int]) -> None:
+        self._colours, self._hidden = colours, hidden
+        valid = overview.classes != NODATA
+        stride = max(1, math.isqrt(np.count_nonzero(valid) // 20_000))
+        values = overview.values[:, ::stride, ::stride][:, valid[::stride, ::stride]]
+        # True colour keeps its balance. False colour is balanced on bare soil, which is most of a field.
+        levels = np.maximum(np.median(values, axis=1), 1e-9) if values.size else np.ones(3)
+        if tuple(overview.bands) == RGB and levels.max() < 3 * levels.min():
+            levels = np.full(3, levels.mean())
+        else:
+            levels = levels * (1, 1.12, 1.3)
+        self._gains = 120 / levels
+
+    def imagery(self, values: NDArray[Any], classes: NDArray[np.uint8]) -> str:
+        outside = (classes == NODATA).view(np.uint8)
+        planes = []
+        for plane, gain, blank in zip(values, self._gains, OUTSIDE, strict=True):
+            shown = cv2.convertScaleAbs(np.maximum(plane, 0, dtype=np.float32), alpha=gain)
+            planes.append(cv2.copyTo(np.full_like(shown, blank), outside, shown))
+        return image_uri(np.asarray(cv2.merge(planes), np.uint8))
+
+    def overlay(self, classes: NDArray[np.uint8]) -> str:
+        """The classes in their colours, with the background left clear."""
+        return _palette_uri(classes, self._colours, self._hidden)
+
+
+@dataclass(frozen=True)
+class Cover:
+    """How much of the ground one class covers, in coarse cells. `steps` are the percent between colours."""
+
+    uri: str
+    steps: tuple[float, ...]
+    cell_px: int
+    rows: int
+    cols: int
+
+
+def cover(overview: Overview, class_id: int) -> Cover:
+    """Single plants vanish in a whole field's overview; their density does not."""
+    side = max(4, math.ceil(max(overview.classes.shape) / _COVER_CELLS))
+    padding = [(0, -size % side) for size in overview.classes.shape]
+    classes = np.pad(overview.classes, padding, constant_values=NODATA)
+    rows, cols = classes.shape[0] // side, classes.shape[1] // side
+    covered, mapped = (
+        cv2.integral(mask.view(np.uint8))[::side, ::side] for mask in (classes == class_id, classes != NODATA)
+    )
+    covered, mapped = (np.diff(np.diff(each, axis=0), axis=1) for each in (covered, mapped))
+    percent = 100 * covered / np.maximum(mapped, 1)
+    dense = np.percentile(percent[mapped > 0], 97) if mapped.any() else 0
+    steps = next((each for each in _COVER_STEPS if dense <= 1.5 * each[-1]), _COVER_STEPS[-1])
+    shades = np.where(mapped > 0, np.digitize(percent, steps), NODATA).astype(np.uint8)
+    return Cover(_palette_uri(shades, COVER_COLOURS, ()), steps, side * overview.step, rows, cols)
+
+
+def _palette_uri(ids: NDArray[np.uint8], colours: Sequence[Colour], hidden: Sequence[int]) -> str:
+    palette = np.zeros((NODATA + 1, 4), np.uint8)
+    palette[: len(colours)] = [(*colour, 0 if id_ in hidden else 255) for id_, colour in enumerate(colours)]
+    picture, encoded = Image.fromarray(ids), io.BytesIO()
+    picture.putpalette(palette.tobytes(), "RGBA")
+    picture.save(encoded, "png", compress_level=2)
+    return data_uri(encoded.getvalue(), "image/png")
