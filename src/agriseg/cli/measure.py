@@ -41,6 +41,6 @@ def measure(
         )
     typer.echo(f"Photos: {len(measured.photos)}. Leaves: {len(measured.leaves)}.")
     for reason, count in measured.missing_scales.items():
-        typer.echo(f"No cm² in {count} of them: {reason}.")
+        typer.echo(f"Areas in cm² are missing in {count} of the photos: {reason}.")
     typer.echo(f"Table: {measured.table}\nReport: {measured.report}")
     exit_if_any_failed(measured.failures, len(measured.photos))

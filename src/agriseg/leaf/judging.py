@@ -61,6 +61,7 @@ def hidden_leaves(instances: NDArray[np.int32]) -> set[int]:
 def _in_hull(instances: NDArray[np.int32], leaf: int) -> dict[int, int]:
     """How many cells of each instance lie in a leaf's convex hull."""
     hull = (instances == leaf).view(np.uint8)
-    cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(hull)), 1)
+    rims, _ = cv2.findContours(hull, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(rims)), 1)
     found, counts = np.unique(instances[hull.view(np.bool_)], return_counts=True)
     return dict(zip(found.tolist(), counts.tolist(), strict=True))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.scale import Points
-from agriseg.leaf.tissue import GROUND, MARGIN_CELLS, TISSUE, Tissue
+from agriseg.leaf.tissue import GROUND, TISSUE, Tissue
 from agriseg.leaf.view import View
 
 MIN_GROUND_IN_HOLE = 0.3
@@ -32,12 +32,11 @@ def outline_leaves(view: View, tissue: Tissue, wanted: list[int]) -> Iterator[Ou
     """Outline the `wanted` instances, one at a time. One that colour has voted away is left out."""
     owners = _nearest_leaf(view.instances)
     for instance in wanted:
-        own = view.instances == instance
-        window = view.around(own, MARGIN_CELLS)
+        territory = owners == instance
+        window = view.around(territory & tissue.cells, 1)
         states = tissue.within(window)
         mask = (states == TISSUE).view(np.uint8)
-        territory = (owners == instance).view(np.uint8)
-        if not view.enlarge(territory, window, max(1, int(view.cell_px))).all():
+        if not territory.all():
             mask &= view.enlarge(_smooth(territory), window) > 127
         if outline := _tidy(view, instance, window, mask, states):
             yield outline
@@ -50,10 +49,10 @@ def _nearest_leaf(instances: NDArray[np.int32]) -> NDArray[np.int32]:
     return np.append(np.int32(0), instances[instances > 0])[nearest]
 
 
-def _smooth(territory: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Borders between leaves follow the network, less its cells' corners. No cell changes hands."""
-    blurred = cv2.GaussianBlur(territory * np.uint8(255), (3, 3), 0)
-    return np.where(territory, np.maximum(blurred, 136), np.minimum(blurred, 119))
+def _smooth(territory: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Borders between leaves follow the network, less its cells' corners."""
+    levels = territory.view(np.uint8) * np.uint8(255)
+    return np.asarray(cv2.addWeighted(cv2.GaussianBlur(levels, (3, 3), 0), 0.65, levels, 0.35, 0), np.uint8)
 
 
 def _tidy(
@@ -85,7 +84,7 @@ def _tidy(
 def _is_part(view: View, instance: int, contour: Points, origin: tuple[int, int]) -> bool:
     """Whether the network saw this leaf there, and not just something dark nearby."""
     col, row, width, height = cv2.boundingRect(contour)
-    step = max(1, int(view.cell_px))
+    step = max(1, min(width, height) // 16)
     inside = np.zeros((height // step + 1, width // step + 1), np.uint8)
     cv2.fillPoly(inside, [(contour - (col, row)) // step], 1)
     points = np.argwhere(inside)[:, ::-1] * step + (col, row) + origin + (step - 1) / 2

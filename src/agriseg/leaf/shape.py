@@ -25,12 +25,12 @@ class Shape:
 def true_edge(rim: NDArray[np.int32]) -> Points:
     """The smooth edge that an outer contour of pixel centres (N, 2) was sampled from."""
     reach = len(_SMOOTHING) // 2
-    wrapped = rim[np.arange(-reach, len(rim) + reach) % len(rim)]
-    smooth = np.stack([np.convolve(axis, _SMOOTHING, "valid") for axis in wrapped.T], axis=1)
-    along = np.roll(smooth, -1, axis=0) - np.roll(smooth, 1, axis=0)
-    outward = along[:, ::-1] * (-1, 1) / np.linalg.norm(along, axis=1, keepdims=True).clip(min=1e-9)
+    wrapped = rim.T.take(np.arange(-reach - 1, len(rim) + reach + 1), axis=1, mode="wrap")
+    x, y = (np.convolve(axis, _SMOOTHING, "valid") for axis in wrapped)
+    dx, dy = x[2:] - x[:-2], y[2:] - y[:-2]
     # The outermost centres lie half a pixel inside a level edge, and nearer to a slanted one.
-    return np.asarray(smooth + outward * np.abs(outward).max(axis=1, keepdims=True) / 2)
+    outward = np.maximum(np.abs(dx), np.abs(dy)) / (2 * (dx**2 + dy**2) + 1e-9)
+    return np.stack([x[1:-1] - dy * outward, y[1:-1] + dx * outward], axis=1)
 
 
 def measure_shape(edges: list[Points]) -> Shape:
@@ -41,9 +41,10 @@ def measure_shape(edges: list[Points]) -> Shape:
     area = sum(cv2.contourArea(part) for part in parts)
     hull = cv2.convexHull(np.concatenate(parts))
     corners = cv2.approxPolyDP(hull, perimeter * 2e-5, True)[:, 0]
-    spans = np.linalg.norm(corners[:, None] - corners, axis=2)
+    plane = corners[:, 0] + 1j * corners[:, 1]
+    spans = np.abs(plane[:, None] - plane)
     tip, base = np.unravel_index(spans.argmax(), spans.shape)
     length = float(spans[tip, base])
-    width = float(np.ptp(corners @ ((corners[tip] - corners[base])[::-1] * (-1, 1)))) / length
+    width = float(np.ptp((plane / (plane[tip] - plane[base])).imag)) * length
     circularity, solidity = 4 * np.pi * area / perimeter**2, area / cv2.contourArea(hull)
     return Shape(perimeter, length, width, min(circularity, 1), min(solidity, 1))

@@ -102,8 +102,9 @@ def _sharpen(rgb: NDArray[np.uint8], corners: Points, reach_px: int) -> Points:
             profiles[:, :3].mean(axis=1, keepdims=True),
             profiles[:, -3:].mean(axis=1, keepdims=True),
         )
-        nearer_first = ((profiles - (first + last) / 2) * (first - last)).sum(axis=2) > 0
-        edge = stations + ((nearer_first.sum(axis=1) - 0.5) / 2 - reach)[:, None] * normal
+        toward_first = (first - last) / (((first - last) ** 2).sum(axis=2, keepdims=True) + 1)
+        first_share = (0.5 + 2 * ((profiles - (first + last) / 2) * toward_first).sum(axis=2)).clip(0, 1)
+        edge = stations + ((first_share.sum(axis=1) - 0.5) / 2 - reach)[:, None] * normal
         dx, dy, x, y = (
             cv2.fitLine(edge.astype(np.float32), cv2.DIST_HUBER, 0, 0.01, 0.01).ravel().astype(float)
         )

@@ -40,10 +40,11 @@ _BATCH_PX = 1 << 16
 
 @dataclass(frozen=True)
 class Tissue:
-    """GROUND, TISSUE or PALE for each pixel of a window of the photo."""
+    """GROUND, TISSUE or PALE for each pixel of a window of the photo, and the cells that can hold tissue."""
 
     window: Window
     states: NDArray[np.uint8]
+    cells: NDArray[np.bool_]
 
     def within(self, window: Window) -> NDArray[np.uint8]:
         return self.states[
@@ -64,7 +65,7 @@ class _Tiles:
 
 def find_tissue(photo: Pyramid, view: View) -> Tissue:
     """Decide every pixel around the leaves in `view`, which must hold some."""
-    window = view.around(view.instances > 0, MARGIN_CELLS)
+    window = view.around(view.instances > 0, MARGIN_CELLS + 2)
     depth = _depth(view)
     levels = view.enlarge((np.ceil(depth * _LEVELS_PER_CELL) + 127).astype(np.uint8), window)
     states = (levels > 127).view(np.uint8)
@@ -72,7 +73,7 @@ def find_tissue(photo: Pyramid, view: View) -> Tissue:
     size = TILE_SAMPLES * step
     if min(window[2:]) >= size and (tiles := _doubtful_tiles(photo, view, depth, window, step)):
         _vote(photo.full[window.slices], levels, states, tiles, size)
-    return Tissue(window, states)
+    return Tissue(window, states, depth > -REACH_CELLS)
 
 
 def _depth(view: View) -> Floats:

@@ -13,7 +13,7 @@ from agriseg.leaf.shape import measure_shape, true_edge
 from agriseg.leaf.view import View
 
 CUT, HIDDEN, LOW_CONFIDENCE = "cut", "hidden", "low_confidence"
-SAMPLES_PER_LEAF = 10_000
+SAMPLES_PER_LEAF = 2500
 
 
 @dataclass(frozen=True, slots=True)

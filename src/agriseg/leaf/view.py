@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.scale import Points, project, rectangle
+from agriseg.leaf.scale import Homography, Points, project, rectangle
 from agriseg.models.model import Model
 from agriseg.models.photos import segment_photo, working_size
 
@@ -36,12 +37,16 @@ class View:
     def cell_px(self) -> float:
         return math.sqrt(self.window.height * self.window.width / self.instances.size)
 
-    @property
-    def to_photo(self) -> NDArray[np.float64]:
+    @cached_property
+    def to_photo(self) -> Homography:
         """The homography from cell positions to photo positions."""
         down, across = np.divide(self.window[2:], self.instances.shape)
         left, top = self.window.col + (across - 1) / 2, self.window.row + (down - 1) / 2
         return np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
+
+    @cached_property
+    def from_photo(self) -> Homography:
+        return np.linalg.inv(self.to_photo)
 
     def around(self, cells: NDArray[np.bool_], margin_cells: float) -> Window:
         """The part of the photo that holds `cells` and a margin, within the view."""
@@ -60,7 +65,7 @@ class View:
         to_photo = np.array([[step_px, 0, window.col + middle], [0, step_px, window.row + middle], [0, 0, 1]])
         return cv2.warpAffine(
             cells,
-            (np.linalg.inv(self.to_photo) @ to_photo)[:2],
+            (self.from_photo @ to_photo)[:2],
             (-(-window.width // step_px), -(-window.height // step_px)),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
@@ -68,9 +73,8 @@ class View:
 
     def values_at(self, cells: NDArray[Any], points: Points) -> NDArray[Any]:
         """A map's nearest values at photo positions."""
-        nearest = project(np.linalg.inv(self.to_photo), points).round().astype(int)
-        cols, rows = np.clip(nearest, 0, np.array(cells.shape[::-1]) - 1).T
-        return np.asarray(cells[rows, cols])
+        cols, rows = project(self.from_photo, points).round().astype(int).T
+        return cells.take(np.ravel_multi_index((rows, cols), cells.shape, mode="clip"))
 
 
 def look(model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool) -> View:
@@ -92,7 +96,7 @@ def look(model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool
 def _only_leaves(view: View, marks: tuple[Points, ...]) -> View:
     marked = np.zeros(view.instances.shape, np.uint8)
     for mark in marks:
-        outline = project(np.linalg.inv(view.to_photo), mark).round().astype(np.int32)
+        outline = project(view.from_photo, mark).round().astype(np.int32)
         cv2.fillConvexPoly(marked, outline, 1)
         cv2.polylines(marked, [outline], True, 1, 3)
     sizes = np.bincount(view.instances.ravel())
