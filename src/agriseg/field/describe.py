@@ -21,7 +21,7 @@ _WINDOW_PX = 1024
 
 @dataclass(frozen=True)
 class RasterDescription:
-    """`bands` has one entry per band of imagery, in the file's order, with None where its name is not known."""
+    """`bands` lists every band but alpha in the file's order, with None where its name is not known."""
 
     path: str
     width: int

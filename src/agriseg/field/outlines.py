@@ -1,7 +1,7 @@
 """Exact polygons around labelled pixels, several times faster than GDAL's polygonizer and always valid.
 
-An outline turns only at lattice points whose four pixels form a corner. In reading order, corners pair up into
-the outline's horizontal edges; in column order, into its vertical ones. Rings follow from the two pairings.
+An outline turns only where four pixels form a corner. In reading order, the corners pair up into the
+outline's horizontal edges; in column order, into its vertical ones. Rings follow from the two pairings.
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ def outlines(labels: NDArray[np.int32], top: int = 0, left: int = 0) -> NDArray[
     by_column = np.argsort((cols * len(padded) + rows) * 2 + goes_down)
     vertical_partner[by_column] = by_column[np.arange(rows.size) ^ 1]
 
-    # Edge k joins corners 2k and 2k + 1. It runs to the right if its region lies below, so rings have one sense.
+    # Edge k joins corners 2k and 2k + 1. It runs rightwards if its region lies below: rings have one sense.
     below, above = padded[rows[::2] + 1, cols[::2] + 1], padded[rows[::2], cols[::2] + 1]
     starts = np.arange(0, rows.size, 2) + (below == 0)
     edges, rings = _follow(vertical_partner[starts ^ 1] // 2)

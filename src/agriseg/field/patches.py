@@ -1,4 +1,4 @@
-"""Connected areas of each class as polygons, whole across blocks, in memory that does not grow with the field."""
+"""Connected areas of each class as polygons, whole across blocks, in bounded memory."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -23,7 +23,7 @@ AT_RANDOM, LEAST_CERTAIN = "Picked at random", "Where the model is least sure"
 
 
 def display_bands(bands: Sequence[str]) -> tuple[str, ...]:
-    """The bands to show as red, green and blue. Without true colour, NIR takes green, so plants stay green."""
+    """The bands to show as red, green and blue. In false colour NIR takes green, so plants stay green."""
     if set(bands) >= VISIBLE:
         return RGB
     others = [band for band in (*RGB, *bands) if band in bands and band != "nir"] or ["nir"]
@@ -91,7 +91,7 @@ class Samples:
         if not valid.any():
             return
         full = (_SAMPLE_PX // 4) ** 2
-        scores = {
+        scores: dict[str, float] = {
             f"Most {name}": np.count_nonzero(classes == id_) / full for id_, name in self._featured.items()
         }
         scores[LEAST_CERTAIN] = float(np.sum(101 - confidence[valid])) / full

@@ -62,7 +62,7 @@ def band_names(names: Sequence[str]) -> tuple[str, ...]:
     for name in canonical:
         if name != UNUSED and canonical.count(name) > 1:
             raise InputError(
-                f"The band {name} is named twice in {','.join(names)}. Write {UNUSED} for a band to leave out."
+                f"The band {name} is named twice in {','.join(names)}. Write {UNUSED} to leave one out."
             )
     return canonical
 

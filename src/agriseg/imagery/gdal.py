@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as GdalWindow
 
 from agriseg.errors import InputError
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.pixels import Window
+from agriseg.imagery.tiff import is_cut_short
 
 MAX_SIDE_PX = 250_000
 MAX_PIXELS = 20 * 10**9
@@ -40,11 +41,15 @@ def open_dataset(path: Path) -> Any:
         raise InputError(f"{path}: this is not a GeoTIFF, JPEG 2000, JPEG or PNG. Export it as a GeoTIFF.")
     for sidecar in (path.with_name(path.name + ending) for ending in _SIDECARS):
         if sidecar.exists() and _driver(sidecar) != "GTiff":
-            raise InputError(
-                f"{sidecar}: this mask or overview file is not a TIFF. Export it again or delete it."
-            )
-    with reading(path), quietly_unreferenced():
-        dataset = rasterio.open(path.absolute(), driver=driver)
+            raise InputError(f"{sidecar}: this mask or overview is not a TIFF. Export it again or delete it.")
+    try:
+        with quietly_unreferenced():
+            dataset = rasterio.open(path.absolute(), driver=driver)
+    except (RasterioError, CRSError, UnicodeError) as error:
+        raise InputError(
+            f"{path}: its header is damaged, cut short, or claims more than the limit of {MAX_SIDE_PX:,} px "
+            f"a side and {MAX_BANDS} bands. Copy or export it again."
+        ) from error
     if problem := _header_problem(dataset):
         dataset.close()
         raise InputError(f"{path}: {problem}")
@@ -57,7 +62,14 @@ def _driver(path: Path) -> str | None:
             start = file.read(8)
     except OSError as error:
         raise InputError(f"{path}: cannot open this file ({error.strerror}). Check the path.") from error
-    return next((driver for magic, driver in _DRIVERS.items() if start.startswith(magic)), None)
+    driver = next((driver for magic, driver in _DRIVERS.items() if start.startswith(magic)), None)
+    if driver == "GTiff" and is_cut_short(path):
+        raise _damaged(path)
+    return driver
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path}: the file is damaged or cut short. Copy or export it again.")
 
 
 def _header_problem(dataset: Any) -> str | None:
@@ -103,7 +115,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except RasterioError as error:
-        raise InputError(f"{path}: the file is damaged or cut short. Copy or export it again.") from error
+        raise _damaged(path) from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ M2_PER_HA = 10_000
 _METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0, "km": 1000.0, "in": 0.0254, "ft": 0.3048}
 _WGS84_RADIUS_M, _WGS84_ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014
 _SURVEY_TOLERANCE = 0.005
-"""A projection whose areas are this near the truth (UTM, state planes) is taken at face value, as in a GIS."""
+"""A projection this near the truth in area (UTM, state planes) is taken at face value, as in a GIS."""
 _LATTICE = (129, 17)
 
 
@@ -166,7 +166,7 @@ def _earth_centred(grid: Grid, rows: NDArray[Any], cols: NDArray[Any]) -> NDArra
     from rasterio._err import CPLE_BaseError
     from rasterio.warp import transform
 
-    xs, ys = grid.transform * (cols.ravel(), rows.ravel())
+    xs, ys = grid.transform @ (cols.ravel(), rows.ravel())
     if grid.crs.is_geographic:
         longitude, latitude = np.array([xs, ys]) * grid.crs.units_factor[1]
     else:

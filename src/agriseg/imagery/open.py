@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import ExifTags
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from agriseg.errors import InputError
 from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, sensor_name
@@ -16,6 +14,7 @@ from agriseg.imagery.photo import PHOTO_SUFFIXES, open_photo
 from agriseg.imagery.pixels import Pixels, Window
 from agriseg.imagery.sentinel import SENTINEL_2, calibrate_sentinel
 from agriseg.imagery.source import Source
+from agriseg.imagery.tiff import is_turned
 
 if TYPE_CHECKING:
     from agriseg.imagery.raster import Raster
@@ -60,7 +59,7 @@ def open_imagery(
 def open_band_files(
     files: Mapping[str, Path], gsd_m: float | None = None, sensor: str | None = None
 ) -> Source:
-    """Open one file per band, such as {"nir": a, "red": b} or {"nir": a, "red,green,blue": c}, as one image."""
+    """Open files by band as one image: {"nir": a, "red": b}, or {"nir": a, "red,green,blue": c}."""
     from agriseg.imagery.stack import BandStack
 
     _require_possible(next(iter(files.values())), gsd_m)
@@ -86,14 +85,7 @@ def _is_picture(raster: "Raster") -> bool:
         or dataset.get_tag_item("SOURCE_COLOR_SPACE", "IMAGE_STRUCTURE") == "CMYK"
     ):
         return True
-    with raster.path.open("rb") as file:
-        header = file.read(8)
-        if header[:4] not in (b"II*\0", b"MM\0*"):
-            return False
-        tags = ImageFileDirectory_v2(header)
-        file.seek(tags.next)
-        tags.load(file)
-        return bool(tags.get(ExifTags.Base.Orientation, 1) in range(2, 9))
+    return dataset.driver == "GTiff" and is_turned(raster.path)
 
 
 def _has_world_file(path: Path) -> bool:

@@ -41,7 +41,7 @@ def _typical_shift(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> float | No
     taper = cv2.createHanningWindow((_SIDE_PX, _SIDE_PX), cv2.CV_32F)
     # OpenCV tapers its arguments in place.
     matches = [cv2.phaseCorrelate(first.copy(), second.copy(), taper) for first, second in pairs]
-    clear = [np.hypot(*shift) for shift, peak in matches if peak > _CLEAR_PEAK]
+    clear = [np.hypot(shift[0], shift[1]) for shift, peak in matches if peak > _CLEAR_PEAK]
     return float(np.median(clear)) if clear and len(clear) >= len(pairs) / 3 else None
 
 
@@ -58,6 +58,6 @@ def registration_problem(imagery: Imagery) -> str | None:
         return None
     on_ground = f" ({format_length(shift_px * imagery.gsd_m)})" if imagery.gsd_m else ""
     return (
-        f"The NIR band lies about {shift_px:.1f} px{on_ground} off the visible bands, which blurs small plants "
-        "and distorts indices. Stitch the mosaic again with band alignment on."
+        f"The NIR band lies about {shift_px:.1f} px{on_ground} off the visible bands, "
+        "which blurs small plants and distorts indices. Stitch the mosaic again with band alignment on."
     )

@@ -1,4 +1,4 @@
-"""Sentinel-2 reflectance. Products since baseline 04.00 add 1000 to it, and some hosts take that off again."""
+"""Sentinel-2 reflectance. Products since baseline 04.00 add 1000 to it, which some hosts take off again."""
 
 import re
 from collections.abc import Sequence

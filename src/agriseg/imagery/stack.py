@@ -85,19 +85,19 @@ class BandStack:
         there = self._position_in(raster, rows, cols)
         if np.any(there.max(axis=1) <= 0) or np.any(there.min(axis=1) >= (raster.height, raster.width)):
             raise InputError(
-                f"{raster.path}: it does not overlap {self._finest.path}. Check that both are from one flight."
+                f"{raster.path}: it does not overlap {self._finest.path}. Are both from one flight?"
             )
         return same_size and bool(np.abs(there - [rows, cols]).max() < _SAME_GRID_PX)
 
     def _position_in(self, raster: Raster, rows: NDArray[Any], cols: NDArray[Any]) -> NDArray[np.float64]:
         """Where points of the stack's grid lie in `raster`: rows and columns (2, N)."""
-        xs, ys = self.grid.transform * (cols, rows)
+        xs, ys = self.grid.transform @ (cols, rows)
         if raster.grid.crs != self.grid.crs:
             xs, ys = np.array(transform(self.grid.crs, raster.grid.crs, xs, ys))
-        return np.array((~raster.grid.transform * (xs, ys))[::-1])
+        return np.array((~raster.grid.transform @ (xs, ys))[::-1])
 
     def _resampled(self, raster: Raster, window: Window, bands: Sequence[str]) -> Pixels:
-        """Interpolate between valid pixels. Across one window, any two map projections differ by an affine."""
+        """Interpolate between valid pixels. Across one window, two map projections differ by an affine."""
         top, left = window.row + 0.5, window.col + 0.5
         rows, cols = np.array([top, top + window.height, top]), np.array([left, left, left + window.width])
         origin, below, beside = self._position_in(raster, rows, cols).T - 0.5
