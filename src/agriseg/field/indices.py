@@ -10,12 +10,8 @@ from numpy.typing import NDArray
 from agriseg.imagery.pixels import Imagery
 from agriseg.imagery.source import radiometry
 
-# Each index is a weighted sum of its bands over their plain sum.
-WEIGHTS = {
-    "ndvi": {"nir": 1, "red": -1},
-    "ndre": {"nir": 1, "rededge": -1},
-    "exg": {"green": 2, "red": -1, "blue": -1},
-}
+# Each is (n × first band − sum) / sum of its n bands: (NIR − R) / (NIR + R), (2G − R − B) / (G + R + B).
+INDEX_BANDS = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge"), "exg": ("green", "red", "blue")}
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Indices:
     @property
     def bands(self) -> tuple[str, ...]:
         """The bands to read: pass them to `Segmentation` as `extra_bands`."""
-        return tuple(dict.fromkeys(band for name in self.sources for band in WEIGHTS[name]))
+        return tuple(dict.fromkeys(band for name in self.sources for band in INDEX_BANDS[name]))
 
     def compute(
         self, bands: Mapping[str, NDArray[Any]], valid: NDArray[np.bool_]
@@ -44,16 +40,21 @@ class Indices:
         if not valid.any():
             return {name: np.full(valid.shape, np.nan, np.float32) for name in self.sources}
         # Calibration leaves shadows slightly negative, which would throw a ratio far out of range.
-        light = {band: np.maximum(bands[band], 0, dtype=np.float32) for band in self.bands}
-        results = {}
+        light = {
+            band: bands[band] if bands[band].dtype.kind == "u" else np.maximum(bands[band], 0)
+            for band in self.bands
+        }
+        results, outside = {}, ~valid
         for name in self.sources:
-            index, total = np.zeros((2, *valid.shape), np.float32)
-            for band, weight in WEIGHTS[name].items():
-                index += light[band] * weight
-                total += light[band]
+            first, *others = (light[band] for band in INDEX_BANDS[name])
+            index = first.astype(np.float32)  # Worked in place: fresh arrays cost more than the sums.
+            for other in others:
+                index += other
             with np.errstate(invalid="ignore"):
-                index /= total
-            np.copyto(index, np.nan, where=~valid)
+                np.divide(first, index, out=index)
+            index *= 1 + len(others)
+            index -= 1
+            np.copyto(index, np.nan, where=outside)
             results[name] = index
         return results
 
@@ -62,13 +63,13 @@ def choose_indices(imagery: Imagery) -> Indices:
     """Find the indices whose bands `imagery` has, on one scale. Reads a few small samples of it."""
     sources: dict[str, str] = {}
     notes = []
-    for name, weights in WEIGHTS.items():
-        if not weights.keys() <= set(imagery.bands):
+    for name, bands in INDEX_BANDS.items():
+        if not set(bands) <= set(imagery.bands):
             continue
-        kind = radiometry(imagery, list(weights))
+        kind = radiometry(imagery, bands)
         if kind == "mixed":
             notes.append(
-                f"No {name.upper()} is given: its bands ({', '.join(weights)}) are on different scales."
+                f"No {name.upper()} is given: its bands ({', '.join(bands)}) are on different scales."
             )
         else:
             sources[name] = "raw counts" if kind == "counts" else kind

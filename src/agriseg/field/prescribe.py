@@ -119,7 +119,12 @@ def _notes(order: Order, limits: Limits, plan: Plan, product: float) -> list[str
             f"{plan.unmapped_m2 / M2_PER_HA:.3g} ha inside the boundary is not on the map, "
             f"and gets {order.rate_where_unmapped:g} {order.unit} (--unmapped-rate)."
         )
-    if plan.untreated_m2 and limits.cuts and plan.patches is None:
+    if plan.off_limits_m2:
+        notes.append(
+            f"{plan.off_limits_m2 / plan.untreated_m2:.0%} of the untreated target area lies outside the "
+            "boundary or in an excluded zone."
+        )
+    if plan.untreated_m2 > plan.off_limits_m2 and limits.cuts and plan.patches is None:
         notes.append(
             "Cells that cross the boundary or an excluded zone are not sprayed. "
             "A smaller --cell, or --format shp, comes closer to the edge."

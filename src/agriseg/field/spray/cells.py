@@ -86,7 +86,8 @@ class Cells:
             pairs = np.arange(start, min(start + _BATCH, ends[-1]))
             shape = np.searchsorted(ends, pairs, "right")
             row = last[shape] - (ends[shape] - 1 - pairs)
-            west, east = _span(x[:, shape], y[:, shape] - row * self.height_m, self.height_m, reach_m)
+            above_row = y.take(shape, axis=1) - row * self.height_m
+            west, east = _span(x.take(shape, axis=1), above_row, self.height_m, reach_m)
             left = np.clip(np.floor(west / self.width_m), 0, self.cols).astype(np.intp)
             right = np.clip(np.floor(east / self.width_m) + 1, left, self.cols).astype(np.intp)
             _raise_spans(values, level, row, left, right)

@@ -37,6 +37,7 @@ class Plan:
     unmapped_m2: float
     target_m2: float
     untreated_m2: float
+    off_limits_m2: float
 
     def treated_m2(self) -> dict[float, float]:
         """The area at each rate."""
@@ -72,6 +73,7 @@ class Planner:
         if not self._limits.boundary:
             reached = self._cells.polygons(self._mapped | (self._levels > 0))
             field = shapely.union_all(polygons_of(outline for outline, _ in reached)) & sprayable
+        untreated_m2, off_limits_m2 = self._untreated_m2()
         return Plan(
             self._cells,
             self._levels,
@@ -82,7 +84,8 @@ class Planner:
             field_m2=field.area if self._limits.boundary else self._mapped_m2,
             unmapped_m2=float(self._unmapped_m2.sum()),
             target_m2=self._target_m2,
-            untreated_m2=self._untreated_m2() if self._limits.cuts or self._order.min_patch_m2 else 0.0,
+            untreated_m2=untreated_m2,
+            off_limits_m2=off_limits_m2,
         )
 
     def _pieces(self, task: str) -> Iterator[tuple[Window, NDArray[np.uint8], NDArray[np.uint8]]]:
@@ -144,16 +147,20 @@ class Planner:
             patches += [(part, rates[level]) for part in parts if part.area > 1e-6]
         return patches
 
-    def _untreated_m2(self) -> float:
-        total_m2 = 0.0
+    def _untreated_m2(self) -> tuple[float, float]:
+        """The area of targets that get no spray, and how much of it lies outside the limits."""
+        if not self._limits.cuts and not self._order.min_patch_m2:
+            return 0.0, 0.0
+        total_m2 = off_limits_m2 = 0.0
         for window, _, wanted in self._pieces("Checking targets"):
             is_target = wanted > 0
             missed = is_target & ~covered(self._limits.sprayable, window)
+            off_limits_m2 += self._area_m2(window, missed)
             rows, cols = np.divmod(np.flatnonzero(is_target), window.width)
             levels = self._cells.values_at(self._levels, *self._place(window, cols + 0.5, rows + 0.5))
             missed[rows[levels == 0], cols[levels == 0]] = True
             total_m2 += self._area_m2(window, missed)
-        return total_m2
+        return total_m2, off_limits_m2
 
     def _mark(
         self,
