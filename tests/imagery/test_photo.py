@@ -5,6 +5,7 @@ from datetime import datetime
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image, ImageOps
 
 from agriseg.errors import InputError
@@ -42,6 +43,13 @@ def test_deep_colour_keeps_its_brightness(tmp_path, suffix, full_scale):
     path = tmp_path / f"deep{suffix}"
     cv2.imwrite(str(path), (PICTURE[..., ::-1] * (full_scale / 255)).round().astype(np.uint16))
     np.testing.assert_array_equal(open_photo(path).rgb(), PICTURE)
+
+
+def test_deep_colour_in_separate_planes_is_refused_and_not_scrambled(tmp_path):
+    planes = np.moveaxis(PICTURE, 2, 0) * np.uint16(257)
+    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")
+    with pytest.raises(InputError, match="interleaved"):
+        open_photo(tmp_path / "planes.tif").rgb()
 
 
 def test_transparent_pixels_are_white_and_not_valid(tmp_path):

@@ -145,6 +145,12 @@ def _decode(image: ImageFile.ImageFile, path: Path) -> NDArray[Any]:
     """RGB or RGBA values (H, W, 3 or 4), at the depth they are stored in."""
     if image.mode.startswith(("I", "F")):
         return np.repeat(np.asarray(image)[..., None], 3, axis=2)
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
+        # Both Pillow and OpenCV scramble these without an error.
+        raise InputError(
+            f"{path}: this 16-bit TIFF stores its channels apart. Save it with interleaved pixels."
+        )
     if image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile):
         # Pillow keeps only the high byte, which leaves 16 levels of a 12-bit camera's picture.
         deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
