@@ -202,6 +202,13 @@ def test_a_rerun_drops_its_old_outputs_and_keeps_the_users_files(tmp_path, model
     assert (tmp_path / "a/zones.csv").read_text() == "mine"
 
 
+@pytest.mark.parametrize("name", ["Flur süd 100% (2)", "new!field", "a#b;c", "upload.zip"])
+def test_any_name_will_do(tmp_path, model, name):
+    [found] = map_field(mosaic(tmp_path / name / f"{name}.tif"), tmp_path / name / name, model=model).results
+    assert names_in(found.folder) == FILES
+    assert names_in(tmp_path) == {name}
+
+
 def test_another_inputs_result_is_never_replaced(tmp_path, model):
     map_field(mosaic(tmp_path / "may/a.tif"), tmp_path / "out", model=model)
     with pytest.raises(InputError, match="was not made from this file"):

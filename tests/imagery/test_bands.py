@@ -34,6 +34,7 @@ def test_a_band_named_twice_is_refused():
             ["red", "rededge", "nir", "blue"],
         ),
         (["B02", "B03", "B04", "B08"], ["blue", "green", "red", "nir"]),
+        (["842nm", "Band 2 (560.5 nm)", "1610 nm"], ["nir", "green", None]),
         (["b01", "b02", "b03", "b04"], [None] * 4),
         (["Band 1", "B2", None, "Gamma0_VV"], [None] * 4),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from agriseg.errors import InputError
-from agriseg.field.mapping import FieldMapping, MapOptions
+from agriseg.field.mapping import WRITERS_CACHE_BYTES, FieldMapping, MapOptions
 from agriseg.field.summary import SUMMARY_FILE, FieldMap, recorded_result
 from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_band_files, open_imagery
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from agriseg.field.flights import Flight
 
 FLIGHTS_FILE = "zones_by_date.csv"
-_WRITERS_CACHE_BYTES = 32 * 2**20
 _GIS_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
 """What a GIS leaves beside a file it has opened. Beside a new file they would show the old one's content."""
 
@@ -72,7 +71,7 @@ def map_field(
         if mapping.zones and len(inputs) > 1:
             from agriseg.field.flights import Flight
 
-            flights.append(Flight(str(item.name), imagery.tags, mapping.zones.columns, mapping.zones.rows()))
+            flights.append(Flight(str(item.name), imagery.tags, mapping.zones.columns, mapping.zone_rows))
         return result
 
     batch = run_batch(map_one, inputs, progress if len(inputs) > 1 else no_progress)
@@ -113,7 +112,7 @@ def _map_into(
     outdated = {name + ending for name in earlier for ending in ("", *_GIS_SIDECARS)}
     with (
         whole(folder, outdated) as draft,
-        block_cache(imagery.cache_bytes + _WRITERS_CACHE_BYTES),
+        block_cache(imagery.cache_bytes + WRITERS_CACHE_BYTES),
         ExitStack() as stack,
     ):
         draft.mkdir()

@@ -18,6 +18,7 @@ from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, 
 from agriseg.field.report import Report
 from agriseg.field.summary import REPORT_FILE, SUMMARY_FILE, ClassTally, FieldMap, write_summary
 from agriseg.imagery.bands import VISIBLE
+from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.pixels import Window
 from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 ZONES_FILE = "zones.csv"
 _CARD_FIELDS = {"architecture", "gsd_m", "scope", "terms"}
 _MOST_WRITERS = 3
+WRITERS_CACHE_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class FieldMapping:
         shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
         self._indices = _indices(imagery, options)
         self.zones = _zone_tally(imagery, model, options, self._indices)
+        self.zone_rows: list[dict[str, object]] = []
         self._segmentation = Segmentation(
             model,
             imagery,
@@ -115,12 +118,16 @@ class FieldMapping:
                 "Check that it is the right file."
             )
         progress(f"Mapping: {folder.name}, writing", 1)
+        self.zone_rows = self.zones.rows() if self.zones else []
         result = self._result(folder, [misregistration] if misregistration else [])
         last_steps = [output.finish for output in self._outputs]
-        last_steps.append(lambda: self._report.write(self._draft / REPORT_FILE, result, self.zones))
-        list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
+        last_steps.append(
+            lambda: self._report.write(self._draft / REPORT_FILE, result, self.zones, self.zone_rows)
+        )
+        with block_cache(WRITERS_CACHE_BYTES):
+            list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
         if self.zones:
-            write_csv(self._draft / ZONES_FILE, self.zones.columns, self.zones.rows())
+            write_csv(self._draft / ZONES_FILE, self.zones.columns, self.zone_rows)
         write_summary(self._draft / SUMMARY_FILE, result)
         return result
 
@@ -138,7 +145,7 @@ class FieldMapping:
         notes = [*warnings, *imagery.notes, *self._segmentation.notes, *self._indices.notes]
         if "nir" in card.bands and "nir" not in imagery.bands:
             notes.append("The imagery has no band named NIR, so the model ran on colour alone.")
-        if self.zones and (empty := sum(not row["imaged_area_ha"] for row in self.zones.rows())):
+        if empty := sum(not row["imaged_area_ha"] for row in self.zone_rows):
             notes.append(f"No imagery lies in {empty} of the zones. {ZONES_FILE} says why.")
         return FieldMap(
             folder=folder,

@@ -1,5 +1,6 @@
 """patches.gpkg, written in batches as the patches finish."""
 
+import shutil
 import tempfile
 import warnings
 from collections import Counter
@@ -16,7 +17,7 @@ from agriseg.imagery.ground import Grid
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
 
-_BATCH_VERTICES = 1_000_000
+_BATCH_VERTICES = 400_000
 _FIELDS = ("patch", "class", "area_px", "area_m2", "confidence")
 
 
@@ -26,9 +27,11 @@ class PatchFile:
     def __init__(self, folder: Path, grid: Grid, card: Card) -> None:
         self.path = folder / "patches.gpkg"
         self.counts: Counter[int] = Counter()
-        self._draft = folder / "unfinished.gpkg"
+        # pyogrio takes a "!" in any path for the start of an archive's member.
+        self._scratch = tempfile.TemporaryDirectory(dir=None if "!" in str(folder) else folder)
+        self._draft = Path(self._scratch.name, "unfinished.gpkg")
         self._grid, self._names = grid, np.array(card.classes, object)
-        self._shelf = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - `close` closes it
+        self._shelf = Path(self._scratch.name, "pieces").open("w+b")  # noqa: SIM115 - see `close`
         class_ids = [number for number, name in enumerate(card.classes) if name not in card.background]
         self._finder = PatchFinder(grid, class_ids, self._shelf)
         self._waiting: list[Polygons] = []
@@ -45,10 +48,11 @@ class PatchFile:
 
     def finish(self) -> None:
         self._write_waiting()
-        self._draft.rename(self.path)
+        shutil.move(self._draft, self.path)
 
     def close(self) -> None:
         self._shelf.close()
+        self._scratch.cleanup()
 
     def _write_waiting(self) -> None:
         # An empty entry gives the layer its columns even when there is no patch at all.

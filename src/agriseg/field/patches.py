@@ -16,7 +16,7 @@ from agriseg.imagery.pixels import Window
 from agriseg.models.windows import Block
 
 MAX_POLYGON_VERTICES = 400_000
-"""A larger patch comes as several polygons with one patch number. Joining takes about 500 bytes a vertex."""
+"""A larger patch comes as several polygons with one patch number. This bounds the memory of joining."""
 _WKB_BYTES_PER_VERTEX = 16
 _NO_PIECE = -1
 
@@ -136,18 +136,37 @@ class PatchFinder:
             self._shelf.seek(piece.start)
             stored.append(self._shelf.read(piece.size))
         parts, sums = shapely.from_wkb(stored), np.array([piece.sums for piece in pieces])
-        joined = parts if len(parts) == 1 else shapely.get_parts(shapely.union_all(parts))
-        if len(joined) == 1:
-            return Polygons(joined, number, class_id, sums.sum(axis=0, keepdims=True))
-        # A run of an oversized patch falls apart where its pieces are linked only through other runs.
-        owners, members = shapely.STRtree(shapely.point_on_surface(parts)).query(joined, predicate="contains")
+        joined, owners = _dissolve(parts)
         totals = np.zeros((len(joined), sums.shape[1]))
-        np.add.at(totals, owners, sums[members])
+        np.add.at(totals, owners, sums)
         return Polygons(joined, np.repeat(number, len(joined)), class_id, totals)
 
     def _new_numbers(self, count: int) -> NDArray[np.int64]:
         self._patches_made += count
         return np.arange(self._patches_made - count, self._patches_made, dtype=np.int64) + 1
+
+
+def _dissolve(parts: NDArray[np.object_]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
+    """The polygons that pieces make together, and which of them each piece went into.
+
+    There is more than one only where an oversized patch's pieces are linked through another run.
+    """
+    owners = np.zeros(len(parts), np.intp)
+    if len(parts) == 1:
+        return parts, owners
+    # No hole reaches a seam, so the slow overlay needs only the shells.
+    rings, ring_parts = shapely.get_rings(parts, return_index=True)
+    is_hole = np.diff(ring_parts, prepend=-1) == 0
+    filled = shapely.polygons(rings[~is_hole])
+    joined = shapely.get_parts(shapely.union_all(filled))
+    if len(joined) > 1:
+        found, members = shapely.STRtree(shapely.point_on_surface(filled)).query(joined, "contains")
+        owners[members] = found
+    outer_rings, outer_owners = shapely.get_rings(joined, return_index=True)
+    ring_owners = np.concatenate([outer_owners, owners[ring_parts[is_hole]]])
+    order = np.argsort(ring_owners, kind="stable")
+    all_rings = np.concatenate([outer_rings, rings[is_hole]])
+    return shapely.polygons(all_rings[order], indices=ring_owners[order]), owners
 
 
 def _affordable_runs(pieces: list[_Piece]) -> Iterator[list[_Piece]]:

@@ -69,6 +69,10 @@ class Sample:
     classes: NDArray[np.uint8]
 
 
+def _starts(length: int, size: int) -> list[int]:
+    return [min(start, length - size) for start in range(0, length, size)]
+
+
 class Samples:
     """Keeps the densest window of each featured class, the least certain one, and some taken blindly."""
 
@@ -81,8 +85,8 @@ class Samples:
     def add(self, block: Block) -> None:
         height, width = block.classes.shape
         tall, wide = min(height, _SAMPLE_PX), min(width, _SAMPLE_PX)
-        for row in range(0, height - tall + 1, tall):
-            for col in range(0, width - wide + 1, wide):
+        for row in _starts(height, tall):
+            for col in _starts(width, wide):
                 self._consider(block, Window(row, col, tall, wide))
 
     def _consider(self, block: Block, part: Window) -> None:

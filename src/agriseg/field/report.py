@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import shapely
@@ -29,6 +29,8 @@ _LONGEST_TEXT = 60
 _OUTLINE_VERTICES = 150_000
 _COVER_MAPS = 4
 
+_Rows: TypeAlias = Sequence[Mapping[str, object]]
+
 
 class Report:
     """Takes the map's blocks for its pictures; `write` adds the figures."""
@@ -44,7 +46,7 @@ class Report:
         self._overview.add(block)
         self._samples.add(block)
 
-    def write(self, path: Path, result: FieldMap, zones: "ZoneTally | None") -> None:
+    def write(self, path: Path, result: FieldMap, zones: "ZoneTally | None", rows: _Rows) -> None:
         overview, hidden = self._overview, [self._card.classes.index(name) for name in self._card.background]
         painter = Painter(overview, self._colours, hidden)
         small = result.valid_area_ha is not None and result.valid_area_ha < 1
@@ -73,7 +75,7 @@ class Report:
                 for reason, each in self._samples.chosen()
             ],
             zones=zones
-            and _zone_table(zones, list(self._featured.values())[:_LISTED_CLASSES], overview.step),
+            and _zone_table(zones, rows, list(self._featured.values())[:_LISTED_CLASSES], overview.step),
         )
 
     def _view(self) -> dict[str, object]:
@@ -96,8 +98,7 @@ class Report:
         }
 
 
-def _zone_table(zones: "ZoneTally", classes: Sequence[str], step: int) -> dict[str, object]:
-    rows = zones.rows()
+def _zone_table(zones: "ZoneTally", rows: _Rows, classes: Sequence[str], step: int) -> dict[str, object]:
     attributes = [
         name for name in zones.attribute_columns if any(row[name] not in (None, "") for row in rows)
     ]

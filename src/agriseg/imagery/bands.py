@@ -26,6 +26,13 @@ _ALIASES = {
 }
 _CANONICAL = {alias: name for name, aliases in _ALIASES.items() for alias in (name, *aliases)}
 _SENTINEL_2 = {"b02": "blue", "b03": "green", "b04": "red", "b05": "rededge", "b08": "nir"}
+_WAVELENGTHS_NM = {
+    "blue": range(445, 500),
+    "green": range(535, 580),
+    "red": range(630, 690),
+    "rededge": range(700, 745),
+    "nir": range(770, 900),
+}
 
 SENSORS: dict[str, tuple[tuple[str, ...], ...]] = {
     "rgb": (RGB,),
@@ -68,11 +75,19 @@ def band_names(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def described_bands(descriptions: Sequence[str | None]) -> list[str | None]:
-    """Recognise descriptions such as `NIR`, `Red edge (717 nm)` or `B04`; None where one names no band."""
+    """Recognise descriptions such as `NIR`, `Red edge`, `668 nm` or `B04`; None where one names no band."""
     plain = [_plain(description or "") for description in descriptions]
     if plain[0] in ("b1", "b01") and "b8a" not in plain:
         return [None] * len(plain)  # These only count the bands.
-    return [_SENTINEL_2.get(text[:3]) or _described_band(text) for text in plain]
+    return [
+        _SENTINEL_2.get(text[:3]) or _described_band(text) or _band_at_wavelength(description or "")
+        for text, description in zip(plain, descriptions, strict=True)
+    ]
+
+
+def _band_at_wavelength(description: str) -> str | None:
+    found = re.search(r"(?<![\d.])(\d{3})(\.\d+)? ?nm", description, re.IGNORECASE)
+    return next((name for name, span in _WAVELENGTHS_NM.items() if found and int(found[1]) in span), None)
 
 
 def _described_band(text: str) -> str | None:

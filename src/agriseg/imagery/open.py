@@ -98,7 +98,6 @@ class PhotoImagery:
     """A photo, upright and in 8 bits. It is decoded when first read."""
 
     band_problem = None
-    notes: Sequence[str] = ()
     cache_bytes = 32 * 2**20
 
     def __init__(self, path: Path, bands: Sequence[str] | None, gsd_m: float | None) -> None:
@@ -113,6 +112,7 @@ class PhotoImagery:
             if name not in (ALPHA, UNUSED)
         }
         self.bands = tuple(self.band_origins)
+        self.notes = ["The picture is grey, so its three colour bands are the same."] * self._photo.is_grey
 
     @property
     def grid(self) -> Grid:
