@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from agriseg.errors import InputError as InputError
     from agriseg.field.map import map_field as map_field
     from agriseg.field.prescribe import prescribe as prescribe
+    from agriseg.inspection import inspect as inspect
+    from agriseg.leaf.growth.analyse import analyse_growth as analyse_growth
     from agriseg.leaf.measure import measure_leaves as measure_leaves
     from agriseg.leaf.sheet import write_sheet as write_sheet
     from agriseg.models.model import load_model as load_model
@@ -18,6 +20,8 @@ _MODULES = {
     "InputError": "errors",
     "map_field": "field.map",
     "prescribe": "field.prescribe",
+    "analyse_growth": "leaf.growth.analyse",
+    "inspect": "inspection",
     "load_model": "models.model",
     "measure_leaves": "leaf.measure",
     "write_sheet": "leaf.sheet",

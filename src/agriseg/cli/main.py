@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from agriseg.cli.growth import growth
+from agriseg.cli.inspect import inspect
 from agriseg.cli.map import map_rasters
 from agriseg.cli.measure import measure
 from agriseg.cli.prescribe import prescribe
@@ -27,6 +29,8 @@ def _group() -> None:
 app.command("map")(map_rasters)
 app.command()(prescribe)
 app.command()(measure)
+app.command()(growth)
+app.command()(inspect)
 app.command()(sheet)
 
 

@@ -25,6 +25,10 @@ from agriseg.imagery.pixels import NODATA
 from agriseg.jobs.batch import PathLike
 
 
+class NoLabelsError(InputError):
+    """A folder holds nothing that looks like labels."""
+
+
 def open_dataset(
     path: PathLike,
     *,
@@ -86,13 +90,14 @@ def read_dataset(
 
 
 def _list(path: Path, labels: Path | None) -> list[File]:
-    """The files that count, where `path` is a folder, one image or one file of labels."""
+    """The files that count, where `path` is a folder, one image or one file of labels or names."""
     if path.is_dir():
         files = list_files(path)
     elif path.suffix.lower() in IMAGE_SUFFIXES:
         files = [replace(describe(path, path.parent), role="image")]
     else:
-        files, labels = list_files(path.parent), path
+        files = list_files(path.parent)
+        labels = labels if path.name.lower() in NAME_FILES else path
     if labels is None:
         return files
     own = list_files(labels) if labels.is_dir() else [describe(labels, labels.parent)]
@@ -124,7 +129,7 @@ def _read(folder: Folder, labels: Path | None) -> Reading:
     masks = [file.name for file in folder.files if file.role == "label" and file.suffix in MASK_SUFFIXES]
     if masks:
         return Reading("masks", (), [], unpaired([image.name for image in folder.images], masks))
-    raise InputError(
+    raise NoLabelsError(
         f"{labels or folder.root}: no labels were found. Give a folder with images/ and masks/, or an export "
         "of VOC, LabelMe, COCO, YOLO or CVAT; for a mosaic, pass its polygons with --labels."
     )

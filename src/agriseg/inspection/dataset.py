@@ -1,0 +1,151 @@
+"""A dataset in figures, and a page of its labels drawn on its images."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.datasets.checks import check, class_pixels
+from agriseg.datasets.images import spread
+from agriseg.datasets.sample import Dataset, Finding, Region
+from agriseg.datasets.survey import survey
+from agriseg.field.palette import class_colours
+from agriseg.imagery.bands import RGB
+from agriseg.imagery.pixels import NODATA, Window
+from agriseg.jobs.batch import core_count, in_threads
+from agriseg.jobs.outputs import whole
+from agriseg.reports.page import image_uri, write_page
+
+_MOST_OVERLAYS = 36
+_OVERLAY_PX = 512
+_TINT = 0.3
+
+
+@dataclass(frozen=True)
+class ClassShare:
+    pixels: int
+    share: float | None
+    """Of all labelled pixels."""
+
+
+@dataclass(frozen=True)
+class DatasetDescription:
+    """`images` counts the usable ones in each part. `problems` are the findings that would stop training."""
+
+    path: str
+    format: str
+    images: dict[str, int]
+    bands: list[str]
+    gsd_m: float | None
+    classes: dict[str, ClassShare]
+    findings: list[Finding]
+    page: Path | None = None
+
+    @property
+    def problems(self) -> list[str]:
+        return [finding.message for finding in self.findings if finding.spoils]
+
+
+def describe_dataset(dataset: Dataset, output: Path | None = None) -> DatasetDescription:
+    found = list(survey(dataset).samples.values())
+    pixels = class_pixels(dataset, dataset.every_sample).tolist()
+    sizes = [each.gsd_m for each in found if each.gsd_m]
+    description = DatasetDescription(
+        path=str(dataset.path),
+        format=dataset.format,
+        images={
+            part: sum(each.sample.part == part for each in found) for part in ("train", "validation", "test")
+        },
+        bands=list(found[0].bands) if found else [],
+        gsd_m=float(np.median(sizes)) if sizes else None,
+        classes={
+            name: ClassShare(count, count / sum(pixels) if any(pixels) else None)
+            for name, count in zip(dataset.classes, pixels, strict=True)
+        },
+        findings=check(dataset),
+    )
+    if output is None:
+        return description
+    page = output if output.suffix.lower() in (".html", ".htm") else output / "report.html"
+    _write_page(page, dataset, description)
+    return replace(description, page=page)
+
+
+def _write_page(page: Path, dataset: Dataset, description: DatasetDescription) -> None:
+    colours = class_colours(dataset.classes)
+    palette = np.zeros((NODATA + 1, 3), np.uint8)
+    palette[: len(colours)] = np.reshape(colours, (-1, 3))
+    regions = _worth_showing(dataset, description)
+    pictures = in_threads(lambda region: _overlay(dataset, region, palette), regions, core_count())
+    with whole(page) as draft:
+        write_page(
+            draft,
+            "dataset.html",
+            name=dataset.path.resolve().name,
+            dataset=description,
+            colours=colours,
+            overlays=list(zip(regions, pictures, strict=True)),
+        )
+
+
+def _worth_showing(dataset: Dataset, description: DatasetDescription) -> list[Region]:
+    """Images that a finding names, then the fullest example of each class, then an even spread."""
+    regions = [r for each in survey(dataset).samples.values() for r in each.regions if r.class_pixels.any()]
+    if not regions:
+        return []
+    messages = " ".join(finding.message for finding in description.findings)
+    named = [region for region in regions if region.sample.name in messages][: _MOST_OVERLAYS // 2]
+    fullest = [regions[index] for index in np.argmax([r.class_pixels for r in regions], axis=0)]
+    return list(dict.fromkeys([*named, *fullest, *spread(regions, _MOST_OVERLAYS)]))[:_MOST_OVERLAYS]
+
+
+def _overlay(dataset: Dataset, region: Region, palette: NDArray[np.uint8]) -> str:
+    """Classes are tinted and outlined, and unlabelled pixels are dimmed."""
+    window = _closer(region) if survey(dataset).samples[region.sample].is_mosaic else region.window
+    with closing(region.sample.open_image()) as image:
+        bands = RGB if set(RGB) <= set(image.bands) else (image.bands * 3)[:3]
+        pixels = image.read(window, bands)
+    labels = region.sample.read_labels(window)
+    scale = _OVERLAY_PX / max(window.height, window.width)
+    size = max(1, round(window.width * scale)), max(1, round(window.height * scale))
+
+    def small(plane: NDArray[Any]) -> NDArray[Any]:
+        return cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    planes = [
+        cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA) for plane in pixels.values
+    ]
+    picture = np.dstack(planes).clip(min=0)
+    if pixels.values.dtype != np.uint8 or bands != RGB:
+        picture *= 235 / np.maximum(np.percentile(picture, 99, axis=(0, 1)), 1e-9)
+    classes = small(np.where(pixels.valid, labels.classes, NODATA).astype(np.uint8))
+    is_tinted = (classes > 0) & (classes != NODATA)
+    picture[is_tinted] += _TINT * (palette[classes[is_tinted]] - picture[is_tinted])
+    picture[classes == NODATA] *= 0.55
+    is_rim = _rims(classes) & (is_tinted | (_rims(classes == NODATA) & (classes == 0)))
+    picture[is_rim] = palette[classes[is_rim]]
+    if labels.instances is not None:
+        picture[_rims(small(labels.instances)) & is_tinted] = 255
+    return image_uri(picture.clip(0, 255).astype(np.uint8))
+
+
+def _closer(region: Region) -> Window:
+    """The part of a mosaic's block with the most labels in it, small enough to show pixel for pixel."""
+    row, col, height, width = region.window
+    classes = region.sample.read_labels(region.window).classes
+    tall, wide = min(height, _OVERLAY_PX), min(width, _OVERLAY_PX)
+    corners = [(top, left) for top in (0, height - tall) for left in (0, width - wide)]
+    top, left = max(
+        corners, key=lambda at: np.count_nonzero(classes[Window(*at, tall, wide).slices] != NODATA)
+    )
+    return Window(row + top, col + left, tall, wide)
+
+
+def _rims(ids: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(
+        cv2.morphologyEx(ids.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    )

@@ -1,0 +1,1 @@
+"""Leaves followed through time: series, growth rates, logistic fits and treatments compared."""

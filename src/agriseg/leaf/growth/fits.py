@@ -1,0 +1,96 @@
+"""Growth rates and logistic curves with 95% intervals. Errors in area are relative, so logs are fitted."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+from scipy.special import expit, log_expit, stdtrit
+
+Values: TypeAlias = NDArray[np.float64]
+
+_FEWEST_LOGISTIC_POINTS = 5
+_WIDEST_ASYMPTOTE, _WIDEST_RATE = 2.0, 4.0
+"""A logistic fit is withheld if an interval's upper end is over this many times its lower end."""
+_MOST_CORRELATION = 0.9
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval, where the data give one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """area = final_area / (1 + exp(-rate_per_day × (day - midpoint_day)))"""
+
+    final_area: Estimate
+    rate_per_day: Estimate
+    midpoint_day: Estimate
+
+    def at(self, days: Values) -> Values:
+        return np.asarray(
+            self.final_area.value * expit(self.rate_per_day.value * (days - self.midpoint_day.value))
+        )
+
+
+def relative_growth_rate(days: Values, areas: Values) -> Estimate | None:
+    """The slope of log area over time, per day."""
+    if len(days) < 2:
+        return None
+    design = np.column_stack([days - days.mean(), np.ones(len(days))])
+    fitted = np.linalg.lstsq(design, np.log(areas))[0]
+    slope = float(fitted[0])
+    if len(days) == 2:
+        return Estimate(slope)
+    margin = float(_margins(design, np.log(areas) - design @ fitted)[0])
+    return Estimate(slope, slope - margin, slope + margin)
+
+
+def fit_logistic(days: Values, areas: Values) -> Logistic | str:
+    """The fit, or the reason why the data do not determine one."""
+    if len(days) < _FEWEST_LOGISTIC_POINTS:
+        return f"fewer than {_FEWEST_LOGISTIC_POINTS} times"
+    span, logs = days[-1] - days[0], np.log(areas)
+    times = (days - days[0]) / span
+
+    def residuals(guess: Values) -> Values:
+        return np.asarray(guess[0] + log_expit(np.exp(guess[1]) * (times - guess[2])) - logs)
+
+    start = [logs.max() + 0.1, np.log(6), times[np.argmax(areas > areas.max() / 2)]]
+    fit = least_squares(residuals, start, bounds=([-np.inf, -3, -3], [np.inf, 7, 4]))
+    log_area, log_rate, midpoint = fit.x.tolist()
+    if midpoint > 1:
+        return "growth has not slowed yet"
+    margins = _margins(fit.jac, fit.fun)
+    is_narrow = (2 * margins[:2] < np.log([_WIDEST_ASYMPTOTE, _WIDEST_RATE])).all()
+    if not fit.success or fit.active_mask.any() or not is_narrow:
+        return "the data do not determine it"
+    around = np.array([0, -1, 1])
+    return Logistic(
+        Estimate(*np.exp(log_area + around * margins[0]).tolist()),
+        Estimate(*(np.exp(log_rate + around * margins[1]) / span).tolist()),
+        Estimate(*(days[0] + span * (midpoint + around * margins[2])).tolist()),
+    )
+
+
+def _margins(jacobian: Values, residuals: Values) -> Values:
+    """Half of each parameter's interval.
+
+    Frames close in time err alike, so they count as fewer independent ones, by their lag-one correlation.
+    """
+    count, parameters = jacobian.shape
+    if np.linalg.cond(jacobian) > 1e7:
+        return np.full(parameters, np.inf)
+    squares = max(float(residuals @ residuals), 1e-18)
+    measured = float(residuals[1:] @ residuals[:-1]) / squares
+    # Fitting takes correlation out of the residuals, the more so the fewer they are.
+    correlation = np.clip(measured + parameters * (1 + 2 * measured) / count, 0, _MOST_CORRELATION)
+    inflation = (1 + correlation) / (1 - correlation)
+    freedom = count - parameters
+    variances = np.diag(np.linalg.inv(jacobian.T @ jacobian)) * squares / freedom * inflation
+    return np.asarray(stdtrit(max(freedom / inflation, min(freedom, 4)), 0.975) * np.sqrt(variances))
