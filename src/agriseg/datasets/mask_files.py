@@ -70,8 +70,9 @@ def open_mask(path: Path) -> MaskFile:
             is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             height, width = image.size if is_turned else image.size[::-1]
             if image.mode == "P" and image.palette:
-                entries = np.frombuffer(image.palette.tobytes(), np.uint8)
-                colours = entries.reshape(-1, len(image.palette.rawmode or "RGB"))[:, :3].T
+                order, entries = image.palette.getdata()
+                table = np.frombuffer(entries, np.uint8).reshape(-1, len(order))
+                colours = table.T[[order.index(band) for band in "RGB"]]
                 return MaskFile(path, height, width, "palette", tuple(pack(colours).tolist()))
             is_grey = Image.getmodebase(image.mode) == "L" and image.mode != "LA"
             is_lossy = image.format == "JPEG"

@@ -78,7 +78,7 @@ def _from_yaml(path: Path) -> KeptNames | None:
         if not names:
             return None
         listed = names.items() if isinstance(names, dict) else enumerate(names.copy())
-        return KeptNames(path, {int(value): name.strip() for value, name in listed})
+        return KeptNames(path, dict(sorted((int(value), name.strip()) for value, name in listed)))
     except (yaml.YAMLError, AttributeError, ValueError) as error:
         raise InputError(
             f"{path}: its class names cannot be read. Write them as `names: [crop, weed]`."
@@ -107,13 +107,15 @@ def _from_lines(path: Path) -> KeptNames:
         if len(numbers) > 1:
             red, green, blue = numbers[-3:]
             kept.by_colour[red << 16 | green << 8 | blue] = name
-    return kept
+    return KeptNames(path, dict(sorted(kept.by_value.items())), kept.by_colour)
 
 
 def _cells(line: str) -> list[str]:
     if line.lstrip().startswith("#"):
         return []
-    line = re.sub(r"#([0-9a-fA-F]{6})\b", lambda code: ",".join(map(str, bytes.fromhex(code[1]))), line)
+    line = re.sub(
+        r"#([0-9a-fA-F]{6})\b", lambda code: str(tuple(bytes.fromhex(code[1]))).replace("(", ","), line
+    )
     line = re.sub(r"^\s*(\d+)\.? +(?=\w)", r"\1,", line)
     return [cell for part in re.split(r"[,;:=\t]", line) if (cell := part.strip().strip('"()').strip())]
 

@@ -12,7 +12,7 @@ from agriseg.datasets.coco import is_coco, read_coco
 from agriseg.datasets.cvat import read_cvat
 from agriseg.datasets.images import Folder, Reading
 from agriseg.datasets.labelme import read_labelme
-from agriseg.datasets.layout import File, describe, list_files, part_named, unpaired, words
+from agriseg.datasets.layout import File, describe, list_files, part_named, role_named, unpaired, words
 from agriseg.datasets.mask_files import MASK_SUFFIXES
 from agriseg.datasets.masks import read_masks
 from agriseg.datasets.names import NAME_FILES, find_names, read_text
@@ -96,7 +96,7 @@ def _list(path: Path, labels: Path | None) -> list[File]:
     elif path.suffix.lower() in IMAGE_SUFFIXES:
         files = [replace(describe(path, path.parent), role="image")]
     else:
-        files = list_files(path.parent)
+        files = list_files(path.parent.parent if role_named(path.parent.name) == "label" else path.parent)
         labels = labels if path.name.lower() in NAME_FILES else path
     if labels is None:
         return files

@@ -95,10 +95,10 @@ def _footprints(found: Survey, regions: Sequence[Region]) -> NDArray[np.float64]
     systems: dict[str, int] = {}
     for index, region in enumerate(regions):
         if grid := found.samples[region.sample].grid:
-            rows, cols = region.window.slices
-            corners = np.array(
-                [grid.transform * (c, r) for c in (cols.start, cols.stop) for r in (rows.start, rows.stop)]
-            )
+            row, col, height, width = region.window
+            corners = [(x, y, 1) for x in (col, col + width) for y in (row, row + height)] @ np.reshape(
+                grid.transform[:6], (2, 3)
+            ).T
             boxes[index] = (
                 systems.setdefault(grid.crs.to_wkt(), len(systems)),
                 *corners.min(0),

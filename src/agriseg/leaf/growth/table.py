@@ -108,7 +108,9 @@ def parse_moment(text: str, day_first: bool = False) -> datetime:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text)  # As EXIF writes it.
     try:
-        one, other = (parser.parse(text, datetime(2000 + n, n, n), dayfirst=day_first) for n in (1, 2))
+        one, other = (
+            parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=day_first) for n in (1, 2)
+        )
     except (ValueError, OverflowError):
         one, other = datetime.min, datetime.max
     if one != other:

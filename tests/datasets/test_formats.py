@@ -1,0 +1,303 @@
+import json
+
+import numpy as np
+import pyproj
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from label_scenes import (
+    CLASSES,
+    COLOURS,
+    FORMATS,
+    MASK,
+    OBJECTS,
+    OUTLINE_FORMATS,
+    SHAPES,
+    coco_file,
+    cvat_file,
+    labelme_file,
+    paletted,
+    picture,
+    save,
+    save_raster,
+    whole_labels,
+    write,
+    yolo_lines,
+)
+from PIL import Image
+
+from agriseg.datasets.open import open_dataset, read_dataset
+from agriseg.datasets.outlines import Outline, draw, ring
+from agriseg.errors import InputError
+from agriseg.imagery.pixels import NODATA, Window
+
+IMAGE = {"images/a.png": picture()}
+
+
+def only_labels(root, **options):
+    (sample,) = open_dataset(root, **options).samples
+    return whole_labels(sample)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_of_one_scene_gives_the_same_mask(tmp_path, name):
+    dataset = open_dataset(write(tmp_path, FORMATS[name]))
+    (sample,) = dataset.samples
+    window = Window(7, 20, 30, 31)
+    assert dataset.classes == CLASSES
+    np.testing.assert_array_equal(whole_labels(sample).classes, MASK, strict=True)
+    np.testing.assert_array_equal(sample.read_labels(window).classes, MASK[window.slices])
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_given_classes_fix_the_order_of_kept_names(tmp_path, name):
+    labels = only_labels(write(tmp_path, FORMATS[name]), classes=["soil", "Weed", "crop"])
+    np.testing.assert_array_equal(labels.classes, np.array([0, 2, 1])[MASK])
+    with pytest.raises(InputError, match="'weed' is not among the classes"):
+        open_dataset(tmp_path, classes=["soil", "crop"])
+
+
+@pytest.mark.parametrize("name", [*OUTLINE_FORMATS, "VOC"])
+def test_each_object_is_an_instance(tmp_path, name):
+    instances = only_labels(write(tmp_path, FORMATS[name]), instances=True).instances
+    assert len(np.unique(instances)) == 4
+    for inside in OBJECTS:
+        np.testing.assert_array_equal(instances == instances[inside][0], inside)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
+@pytest.mark.parametrize("as_ids", [False, True])
+def test_polygons_in_any_crs_leave_other_ground_unlabelled(tmp_path, crs, as_ids):
+    to_crs = pyproj.Transformer.from_crs("EPSG:32632", crs, always_xy=True)
+    soil = ("background", [(34, 2), (60, 2), (60, 12), (34, 12)])
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"note": "x", "Class": CLASSES.index(name) if as_ids else name},
+            "geometry": {
+                "type": "Polygon",
+                "coordinates": [
+                    [to_crs.transform(5e5 + x / 10, 5e6 - y / 10) for x, y in [*points, points[0]]]
+                ],
+            },
+        }
+        for name, points in [*SHAPES, soil]
+    ]
+    layer = {
+        "type": "FeatureCollection",
+        "crs": {"type": "name", "properties": {"name": crs}},
+        "features": features,
+    }
+    mosaic = save_raster(tmp_path / "field.tif", picture())
+    expected = np.where(MASK > 0, MASK, NODATA)
+    expected[2:12, 34:60] = 0
+    labels = only_labels(
+        mosaic, labels=save(tmp_path / "drawn.json", layer), classes=CLASSES if as_ids else None
+    )
+    np.testing.assert_array_equal(labels.classes, expected)
+    with pytest.raises(InputError, match="overlaps"):
+        open_dataset(save_raster(mosaic, picture(), west=6e5), labels=tmp_path / "drawn.json")
+
+
+def test_a_mosaic_takes_a_mask_of_any_name_whose_nodata_is_unlabelled(tmp_path):
+    truth = save_raster(tmp_path / "drawn.tif", np.where(MASK == 1, -9999, MASK.astype("f4")), nodata=-9999)
+    labels = only_labels(save_raster(tmp_path / "field.tif", picture()), labels=truth)
+    np.testing.assert_array_equal(labels.classes, np.where(MASK == 1, NODATA, MASK))
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        MASK > 0,
+        np.uint8(MASK > 0) * 255,
+        np.uint8(np.dstack([MASK > 0] * 3)) * 255,
+        paletted(np.uint8(MASK == 0), [[255] * 3, [0] * 3]),
+    ],
+)
+def test_white_is_the_class_in_black_and_white_masks(tmp_path, mask):
+    write(tmp_path, IMAGE | {"masks/a.png": mask})
+    np.testing.assert_array_equal(only_labels(tmp_path).classes, MASK > 0)
+    np.testing.assert_array_equal(only_labels(tmp_path, instances=True).instances, MASK > 0)
+
+
+def test_255_is_unlabelled_even_in_a_mask_that_holds_nothing_else(tmp_path):
+    blank = np.uint8(MASK > 0) * 255
+    files = IMAGE | {"masks/a.png": MASK, "images/b.png": picture(1), "masks/b.png": blank}
+    np.testing.assert_array_equal(
+        whole_labels(open_dataset(write(tmp_path, files)).samples[1]).classes, blank
+    )
+
+
+@pytest.mark.parametrize(
+    ("stored", "classes", "expected"),
+    [
+        (np.uint8(MASK > 0) * 255, None, MASK > 0),
+        (COLOURS[MASK], None, MASK),
+        (np.uint8([0, 128, 255])[MASK], CLASSES, MASK),
+    ],
+)
+def test_jpeg_masks_lose_their_artefacts(tmp_path, stored, classes, expected):
+    save(write(tmp_path, IMAGE) / "masks/a_final_masked.jpg", stored, quality=80)
+    assert (only_labels(tmp_path, classes=classes).classes == expected).mean() > 0.99
+
+
+def test_palettes_that_differ_between_files_are_read_by_colour(tmp_path):
+    files = {
+        "masks/a.png": paletted(MASK),
+        "images/b.png": picture(1),
+        "masks/b.png": paletted(2 - MASK, COLOURS[::-1]),
+    }
+    for sample in open_dataset(write(tmp_path, IMAGE | files)).samples:
+        np.testing.assert_array_equal(whole_labels(sample).classes, MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffbackground\r\ncrop \r\nweed\r\n\r\n",
+        "background, crop, weed",
+        "__ignore__\n_background_\ncrop\nweed",
+        "My classes\nid;name\n2;weed\n0;background\n1;crop\n;\n",
+        'name,r,g,b\n"background",0,0,0\ncrop,0,255,0\nweed,255,0,0',
+        "background #000000\ncrop #00FF00\nweed #ff0000",
+    ],
+)
+def test_class_lists_as_people_write_them(tmp_path, text):
+    dataset = open_dataset(write(tmp_path, IMAGE | {"masks/a.png": paletted(MASK), "classes.txt": text}))
+    assert dataset.classes == CLASSES
+    np.testing.assert_array_equal(whole_labels(dataset.samples[0]).classes, MASK)
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        (None, ("background", "class_1", "class_2")),
+        (["crop", "weed"], CLASSES),
+        (["dirt", "a", "b"], ("dirt", "a", "b")),
+    ],
+)
+def test_yolo_without_names_gains_a_background(tmp_path, classes, expected):
+    dataset = open_dataset(write(tmp_path, IMAGE | {"labels/a.txt": yolo_lines()}), classes=classes)
+    assert dataset.classes == expected
+    np.testing.assert_array_equal(whole_labels(dataset.samples[0]).classes, MASK)
+
+
+@pytest.mark.parametrize("nir_name", ["images/nir/a.png", "images/nir/a_nir.tif"])
+def test_a_nir_folder_becomes_a_fourth_band(tmp_path, nir_name):
+    nir = picture(1)[..., 0]
+    write(tmp_path, {"images/rgb/a.png": picture(), nir_name: nir, "masks/a.png": MASK})
+    (sample,) = open_dataset(tmp_path).samples
+    image = sample.open_image()
+    assert image.bands == ("red", "green", "blue", "nir")
+    values = image.read(Window(0, 0, *MASK.shape), ["nir", "red"]).values
+    image.close()
+    np.testing.assert_array_equal(values, [nir, picture()[..., 0]])
+
+
+def test_a_lesion_drawn_before_its_leaf_stays_visible_and_is_part_of_it(tmp_path):
+    shapes = [("lesion", [(8, 34), (12, 34), (12, 38), (8, 38)]), ("leaf2", SHAPES[2][1])]
+    dataset = open_dataset(write(tmp_path, IMAGE | {"a.json": labelme_file(shapes)}), instances=True)
+    labels = whole_labels(dataset.samples[0])
+    assert dataset.classes == ("background", "leaf", "lesion")
+    assert (labels.classes == 2).sum() == 16
+    np.testing.assert_array_equal(labels.instances == labels.instances[35, 9], OBJECTS[2])
+
+
+def test_an_object_with_only_a_box_is_not_background(tmp_path):
+    content = coco_file([[np.ravel(SHAPES[2][1]).tolist()], []], labels=["crop", "weed"])
+    assert (only_labels(write(tmp_path, IMAGE | {"all.json": content})).classes[:3, :4] == NODATA).all()
+
+
+def test_a_turned_box_and_an_ellipse_have_their_areas(tmp_path):
+    box = '<box label="crop" xtl="5" ytl="20" xbr="35" ybr="26" rotation="90"/>'
+    oval = '<ellipse label="weed" cx="48" cy="24" rx="10" ry="15"/>'
+    classes = only_labels(write(tmp_path, IMAGE | {"a.xml": cvat_file([box, oval])})).classes
+    assert (classes[8:38, 17:23] == 1).sum() == (classes == 1).sum() == 180
+    assert (classes == 2).sum() == pytest.approx(np.pi * 150, rel=0.02)
+
+
+@settings(max_examples=30, deadline=None)
+@given(st.integers(0, 10**6))
+def test_a_polygon_covers_the_pixels_whose_centre_it_holds(seed):
+    corners = np.random.default_rng(seed).uniform(-10, 40, (7, 2))
+    rows, cols = np.mgrid[3:33, 5:25] + 0.5
+    drawn = draw([Outline("a", (ring(corners),))], {"a": 1}, False, Window(3, 5, 30, 20)).classes
+    np.testing.assert_array_equal(drawn, shapely.contains_xy(shapely.Polygon(corners), cols, rows))
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ({"masks/a.png": MASK[:40]}, {}, r"masks.a\.png: the labels are for 64×40 px"),
+        ({"masks/a.png": MASK}, {"classes": ["soil", "crop"]}, r"a\.png: the value 2 is not one of"),
+        ({"masks/a.png": np.where(MASK == 2, 77, MASK)}, {}, r"a\.png: the value 77"),
+        ({"masks/a.png": COLOURS[MASK]}, {"classes": list("abcd")}, "3 colours"),
+        ({"masks/a.png": COLOURS[MASK], "labelmap.txt": "a:0,0,0\nb:255,0,0"}, {}, "colour 0,255,0"),
+        ({"masks/a.png": "not a picture"}, {}, r"a\.png: the mask cannot be read"),
+        ({"masks/a.jpg": MASK}, {}, "Export masks as PNG"),
+        ({"masks/b.png": MASK}, {}, "no image has labels"),
+        ({"masks/a.png": MASK, "nir/a.png": MASK[:9]}, {}, r"nir.a\.png: it is 64×9"),
+        ({"a.json": '{"shapes": ['}, {}, r"a\.json: this is not readable"),
+        ({"a.json": labelme_file(imageHeight=96)}, {}, r"a\.json: the labels are for 64×96"),
+        ({"all.json": coco_file([[], [], []])}, {}, "boxes, not outlines"),
+        ({"all.json": coco_file([{"size": [48, 64], "counts": [5]}] * 3)}, {}, "run lengths"),
+        ({"labels/a.txt": "0 0.5 0.5 0.2 0.2"}, {}, "boxes, not outlines"),
+        ({"labels/a.txt": "0 10 10 30 10 20 20"}, {}, r"a\.txt: line 1"),
+        ({"labels/a.txt": yolo_lines(), "data.yaml": "names: [crop]"}, {}, r"a\.txt: class 1 has no name"),
+        ({}, {}, "no labels were found"),
+    ],
+)
+def test_bad_labels_are_named(tmp_path, files, options, message):
+    with pytest.raises(InputError, match=message):
+        open_dataset(write(tmp_path, IMAGE | files), **options)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+def test_a_truncated_image_is_named(tmp_path, name):
+    image = save(write(tmp_path, {"masks/a.png": MASK}) / "images" / name, picture())
+    image.write_bytes(image.read_bytes()[: image.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=rf"images.{name}: .*cut short"):
+        open_dataset(tmp_path)
+
+
+def test_real_compressed_rle_matches_its_published_masks(shared_data):
+    folder = shared_data / "labels" / "coco-rle"
+    published = json.loads((folder / "expected" / "panoptic_examples.json").read_text())
+    names = {category["id"]: category["name"] for category in published["categories"]}
+    dataset = open_dataset(folder)
+    for sample, truth in zip(dataset.samples, published["annotations"], strict=True):
+        ids = np.asarray(Image.open(folder / "expected" / truth["file_name"]).convert("RGB")) @ [
+            1,
+            256,
+            65536,
+        ]
+        expected = sum(
+            (ids == s["id"]) * dataset.classes.index(names[s["category_id"]]) for s in truth["segments_info"]
+        )
+        np.testing.assert_array_equal(whole_labels(sample).classes, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "classes"),
+    [
+        ("labels/coco-roboflow", 2, ("background", "leaf", "root", "stem")),
+        ("labels/labelme4", 8, ("background", "Tomato_Early_blight", "Tomato_Late_blight")),
+        ("labels/jpeg-masks", 6, ("class_0", "class_1")),
+        ("poplar", 10, ("background", "leaf")),
+        ("weedsgalore", 13, ("background", "class_1", "class_2")),
+    ],
+)
+def test_real_exports_open(shared_data, name, count, classes):
+    dataset = open_dataset(shared_data / name)
+    assert (len(dataset.samples), dataset.classes) == (count, classes)
+    assert (
+        len(np.unique([np.unique(whole_labels(sample).classes).max() for sample in dataset.samples] + [0]))
+        > 1
+    )
+
+
+def test_a_real_cvat_export_without_images_lists_them(shared_data):
+    dataset = read_dataset(shared_data / "labels" / "cvat")
+    assert "BR_Advanced" in dataset.classes
+    assert "99 label(s) without an image" in dataset.findings[0].message
