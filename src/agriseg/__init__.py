@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from agriseg.leaf.measure import measure_leaves as measure_leaves
     from agriseg.leaf.sheet import write_sheet as write_sheet
     from agriseg.models.model import load_model as load_model
+    from agriseg.training.train import train as train
 
 _MODULES = {
+    "train": "training.train",
     "InputError": "errors",
     "map_field": "field.map",
     "prescribe": "field.prescribe",

@@ -1,0 +1,155 @@
+"""MSFUnet: a U-Net with multi-path feature fusion (MFF) and edge-detail focus (EDF) at every level."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from timm.layers.drop import DropPath
+from torch import Tensor, nn
+
+from agriseg.networks.encoders import Backbone, Mobile, Vgg
+from agriseg.networks.layers import (
+    ChannelNorm,
+    Context,
+    Detail,
+    ResponseNorm,
+    conv_bn_relu,
+    conv_relu,
+    enlarge,
+)
+from agriseg.networks.network import Encoder, Network, Outputs, Task
+
+
+@dataclass(frozen=True)
+class Size:
+    """What differs between the paper's decoder and the lite one."""
+
+    widths: tuple[int, ...]
+    unit: Callable[[int, int], nn.Sequential]
+    expansion: int
+    drop_path: float
+    local: bool
+
+
+PAPER = Size((512, 256, 128, 64), conv_relu, expansion=8, drop_path=0.1, local=False)
+LITE = Size((64, 32, 16), conv_bn_relu, expansion=2, drop_path=0.0, local=True)
+
+
+class Mff(nn.Module):
+    """Two paths over the skip and the level below, a third from two levels below, and learned shares."""
+
+    def __init__(self, joined: int, far: int, far_factor: int, width: int, size: Size) -> None:
+        super().__init__()
+        self.near_paths = size.unit(joined, 2 * width)  # Both at once: each channel has its own ReLU.
+        self.far_path = size.unit(far, width)
+        self.far_factor = far_factor
+        self.shares = nn.Parameter(torch.zeros(3))
+
+    def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
+        first, second = self.near_paths(torch.cat([enlarge(below, 2), skip], 1)).chunk(2, 1)
+        third: Tensor = self.far_path(enlarge(far, self.far_factor))
+        shares = self.shares.softmax(0)
+        return shares[2] * third + (shares[0] * first + shares[1] * second)
+
+
+class Enlarged(nn.Sequential):
+    """Pointwise layers on a map enlarged by repetition. Running them `first` gives the same for far less."""
+
+    def __init__(self, factor: int, *layers: nn.Module, first: bool) -> None:
+        super().__init__(*layers)
+        self.factor, self.first = factor, first
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.first:
+            return enlarge(super().forward(x), self.factor, "nearest")
+        return super().forward(enlarge(x, self.factor, "nearest"))  # type: ignore[no-any-return]
+
+
+def near_edf(below: int, width: int, stride: int, size: Size) -> nn.Sequential:
+    """EDF-1, on the level below."""
+    hidden = size.expansion * width
+    return nn.Sequential(
+        Enlarged(2, nn.Conv2d(below, hidden, 1), nn.BatchNorm2d(hidden), first=size.local),
+        nn.Conv2d(hidden, hidden, 5, padding=2, groups=hidden),
+        ChannelNorm(hidden, eps=1e-6),
+        nn.Conv2d(hidden, width, 1),
+        nn.LeakyReLU(),
+        ResponseNorm(width, Context(stride if size.local else None)),
+        nn.Conv2d(width, width, 1),
+        DropPath(size.drop_path),
+    )
+
+
+def far_edf(far: int, width: int, size: Size) -> Enlarged:
+    """EDF-2, on the level two below."""
+    return Enlarged(4, nn.Conv2d(far, width, 1), nn.BatchNorm2d(width), nn.LeakyReLU(), first=size.local)
+
+
+class Level(nn.Module):
+    """One step of the decoder. The deepest has no level two below (`far` is None), and reuses the one below."""
+
+    def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
+        super().__init__()
+        self.mff = Mff(below + skip, far or below, 4 if far else 2, width, size)
+        self.far_edf = far_edf(far, width, size) if far else None
+        self.refine = size.unit(2 * width if far else width, width)
+        self.near_edf = near_edf(below, width, stride, size)
+
+    def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
+        mixed = self.mff(skip, below, far)
+        if self.far_edf is not None:
+            mixed = torch.cat([mixed, self.far_edf(far)], 1)
+        return self.refine(mixed) + self.near_edf(below)  # type: ignore[no-any-return]
+
+
+class _Unet(Network):
+    def __init__(self, task: Task, backbone: Backbone, size: Size) -> None:
+        super().__init__(task)
+        self.backbone = backbone
+        self.size_multiple, self.pools_globally = backbone.strides[-1], not size.local
+        below = [backbone.widths[-1], *size.widths]
+        far = [None, *below]
+        skips, strides = backbone.widths[-2::-1], backbone.strides[-2::-1]
+        self.levels = nn.ModuleList(
+            Level(skips[i], below[i], far[i], width, strides[i], size) for i, width in enumerate(size.widths)
+        )
+        self.classifier = nn.Conv2d(size.widths[-1], len(task.channel_names), 1)
+
+    def decode(self, image: Tensor) -> Tensor:
+        *skips, below = self.backbone(image)
+        far = below
+        for level, skip in zip(self.levels, reversed(skips), strict=True):
+            far, below = below, level(skip, below, far)
+        return below  # type: ignore[no-any-return]
+
+    def encoders(self) -> list[Encoder]:
+        return [self.backbone.published()]
+
+
+class MsfUnet(_Unet):
+    """The paper's size, decoded at full resolution."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, Vgg(task.bands), PAPER)
+
+    def predict(self, image: Tensor, present: Tensor) -> Outputs:
+        return self.split(self.classifier(self.decode(image)))
+
+    def fold(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Enlarged):
+                module.first = True
+
+
+class MsfUnetLite(_Unet):
+    """A mobile encoder and three narrow levels, sharpened to stride 2."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, Mobile(task.bands), LITE)
+        self.detail = Detail(len(task.bands), LITE.widths[-1])
+
+    def predict(self, image: Tensor, present: Tensor) -> Outputs:
+        return self.split(self.classifier(self.detail(self.decode(image), image)))
+
+    def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
+        return super().band_readers() | {self.detail.stem: self.task.bands}

@@ -1,0 +1,91 @@
+"""What training and export need from every network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+Outputs = dict[str, Tensor]
+INSTANCE_PLANES = 3
+"""Where two leaves meet, and the step (rows, columns) to the leaf's centre."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a network reads and predicts."""
+
+    bands: tuple[str, ...]
+    classes: tuple[str, ...]
+    instances: bool = False
+    target: bool = False
+
+    @property
+    def planes(self) -> dict[str, int]:
+        """Each output's channel count, in the order of the last layer's channels."""
+        wanted = {
+            "logits": len(self.classes),
+            "instances": INSTANCE_PLANES * self.instances,
+            "target": self.target,
+        }
+        return {name: int(count) for name, count in wanted.items() if count}
+
+    @property
+    def channel_names(self) -> list[str]:
+        extras = [
+            f"{name}:{i}" for name, count in self.planes.items() if name != "logits" for i in range(count)
+        ]
+        return [f"class:{name}" for name in self.classes] + extras
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A part of a network that can start from the ImageNet weights that timm publishes as `name`."""
+
+    name: str
+    module: nn.Module
+    stem: nn.Conv2d
+    bands: Sequence[str]
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The published name of each layer whose name differs."""
+
+
+class Network(nn.Module):
+    """Subclasses give `predict`, and end in a 1×1 convolution called `classifier`."""
+
+    size_multiple = 32
+    pools_globally = True
+    """Whether a pixel's result depends on the whole input, so that the window's size matters."""
+    classifier: nn.Conv2d
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task = task
+
+    def predict(self, image: Tensor, present: Tensor) -> Outputs:
+        """From an image (B, C, H, W) and which of its bands are there (B, C), each output at its own stride."""
+        raise NotImplementedError
+
+    def forward(self, image: Tensor, present: Tensor | None = None) -> Outputs:
+        """The task's outputs at the input's size."""
+        outputs = self.predict(image, image.new_ones(image.shape[:2]) if present is None else present)
+        return {name: resize_like(outputs[name], image) for name in self.task.planes}
+
+    def split(self, channels: Tensor) -> Outputs:
+        """Name the classifier's channels."""
+        planes = self.task.planes
+        return dict(zip(planes, channels.split(list(planes.values()), dim=1), strict=True))
+
+    def encoders(self) -> list[Encoder]:
+        raise NotImplementedError
+
+    def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
+        """The convolutions whose input channels are bands."""
+        return {encoder.stem: encoder.bands for encoder in self.encoders()}
+
+    def fold(self) -> None:
+        """Rewrite the network in a cheaper form with the same outputs. It cannot be trained afterwards."""
+
+
+def resize_like(small: Tensor, large: Tensor) -> Tensor:
+    return F.interpolate(small, size=large.shape[-2:], mode="bilinear")

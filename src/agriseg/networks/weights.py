@@ -1,0 +1,118 @@
+"""Starting weights: ImageNet encoders, or an earlier model with other bands and classes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from agriseg.errors import InputError
+from agriseg.imagery.bands import VISIBLE
+from agriseg.networks.network import Encoder, Network
+
+State = Mapping[str, Tensor]
+COLOURS = ("red", "green", "blue")
+
+
+def load_imagenet(network: Network, files: Sequence[Path] = ()) -> str:
+    """Fill each encoder from the local file that fits it, else from the hub. Gives the weights' names."""
+    local = {path: _read(path) for path in files}
+    fitting = [
+        (encoder, next((path for path, state in local.items() if _fit(encoder, state)), None))
+        for encoder in network.encoders()
+    ]
+    for path in set(local) - {path for _, path in fitting}:
+        names = " or ".join(sorted({encoder.name for encoder, _ in fitting}))
+        raise InputError(
+            f"{path}: these weights do not fit the network. Give timm's model.safetensors for {names}."
+        )
+    for encoder, found in fitting:
+        state = local[found] if found else _read(_download(encoder.name))
+        encoder.module.load_state_dict(_fit(encoder, state), strict=False)
+    return ", ".join(dict.fromkeys(found.name if found else f"timm/{e.name}" for e, found in fitting))
+
+
+def _read(path: Path) -> State:
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(
+            f"{path}: cannot be read as a .safetensors file ({error}). Download it again."
+        ) from error
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError):
+        return Path(hf_hub_download(f"timm/{name}", "model.safetensors", local_files_only=True))
+    try:
+        return Path(hf_hub_download(f"timm/{name}", "model.safetensors"))
+    except Exception as error:  # Whatever the network library raises, the way out is the same.
+        raise InputError(
+            f"The pretrained encoder timm/{name} cannot be downloaded from huggingface.co. Go online, give its "
+            "model.safetensors with --encoder-weights, or start from random weights with --no-pretrained."
+        ) from error
+
+
+def _fit(encoder: Encoder, published: State) -> dict[str, Tensor]:
+    """The published tensors in the encoder's names and shapes, or nothing if they are another network's."""
+    fitted = {}
+    for key, own in encoder.module.state_dict(keep_vars=True).items():
+        layer, _, kind = key.rpartition(".")
+        if kind == "num_batches_tracked":
+            continue
+        tensor = published.get(f"{encoder.renamed.get(layer, layer)}.{kind}")
+        if tensor is None:
+            return {}
+        if own is encoder.stem.weight and tensor.shape[1:2] == (len(COLOURS),):
+            tensor = _kernels_for(encoder.bands, tensor)
+        elif ".mlp." in key:  # PVTv2 has twice MiT's hidden units in its first two stages.
+            tensor = tensor[tuple(slice(side) for side in own.shape)]
+        if tensor.shape != own.shape:
+            return {}
+        fitted[key] = tensor
+    return fitted
+
+
+def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
+    """Each band takes its colour's kernel; absent colours are shared out, so that grey gives the same answer."""
+    own = dict(zip(COLOURS, colour_kernels.unbind(1), strict=True))
+    none = torch.zeros_like(own["red"])
+    takers = [band for band in bands if band in VISIBLE] or bands
+    spare = sum((kernel for colour, kernel in own.items() if colour not in bands), none) / len(takers)
+    return torch.stack([own.get(band, none) + (spare if band in takers else 0) for band in bands], 1)
+
+
+@torch.no_grad()
+def transfer(earlier: Network, network: Network) -> None:
+    """Copy a network of the same architecture, matching bands and classes by name."""
+    old_state, own_state = earlier.state_dict(), network.state_dict()
+    names = {module: name for name, module in network.named_modules()}
+    by_name = [names[conv] for conv in (network.classifier, *network.band_readers())]
+    for key in own_state.keys() & old_state.keys():
+        if key.rpartition(".")[0] not in by_name:
+            own_state[key].copy_(old_state[key])
+
+    old_readers = {
+        name: bands
+        for name, conv in earlier.named_modules()
+        for c, bands in earlier.band_readers().items()
+        if c is conv
+    }
+    for conv, bands in network.band_readers().items():
+        name = names[conv]
+        if shared := set(bands) & set(old_readers.get(name, ())):
+            conv.weight.zero_()  # A new band starts with no say.
+            if conv.bias is not None:
+                conv.bias.copy_(old_state[f"{name}.bias"])
+        for band in shared:
+            conv.weight[:, bands.index(band)] = old_state[f"{name}.weight"][:, old_readers[name].index(band)]
+
+    old_channels = earlier.task.channel_names
+    for row, channel in enumerate(network.task.channel_names):
+        for key in ("classifier.weight", "classifier.bias") if channel in old_channels else ():
+            own_state[key][row] = old_state[key][old_channels.index(channel)]

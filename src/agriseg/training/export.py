@@ -1,0 +1,78 @@
+"""Between a PyTorch network and a model file."""
+
+import copy
+import io
+import warnings
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from agriseg.models.card import Card
+from agriseg.models.file import WEIGHTS, damaged, read_member, write_model
+from agriseg.models.model import Model
+from agriseg.networks.network import Network, Task
+from agriseg.networks.registry import build_network
+
+TRACE_PX = 64
+OPSET = 20
+
+
+class _Exported(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor, present: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.network.predict(image, present).values())
+
+
+def _example(network: Network) -> tuple[Tensor, Tensor]:
+    bands = len(network.task.bands)
+    return torch.zeros(1, bands, TRACE_PX, TRACE_PX), torch.ones(1, bands)
+
+
+@torch.no_grad()
+def output_strides(network: Network) -> dict[str, int]:
+    outputs = network.eval().predict(*_example(network))
+    return {name: TRACE_PX // output.shape[-1] for name, output in outputs.items()}
+
+
+def to_onnx(network: Network) -> bytes:
+    """The folded network, for any input size. The exporter folds BatchNorm into the convolutions."""
+    folded = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    folded.fold()
+    outputs = list(output_strides(folded))
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        # Tracing takes a second or two, where the newer exporter takes much of a short run's time.
+        torch.onnx.export(
+            _Exported(folded).eval(),
+            _example(network),
+            graph,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=["image", "present"],
+            output_names=outputs,
+            dynamic_axes={name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in ["image", *outputs]},
+        )
+    return graph.getvalue()
+
+
+def save_network(path: Path, network: Network, card: Card) -> None:
+    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    write_model(path, card, to_onnx(network), safetensors.torch.save(weights))
+
+
+def load_network(model: Model) -> Network:
+    """The PyTorch network that a model file was made from."""
+    card = model.card
+    task = Task(card.bands, card.classes, "instances" in card.outputs, "target" in card.outputs)
+    network = build_network(card.architecture, task)
+    try:
+        network.load_state_dict(safetensors.torch.load(read_member(model.path, WEIGHTS)))
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged(model.path, f"its weights do not fit {card.architecture}") from error
+    return network.eval()

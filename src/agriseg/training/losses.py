@@ -1,0 +1,52 @@
+"""Losses. Each is a finite zero where nothing is labelled."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from agriseg.imagery.pixels import NODATA
+from agriseg.networks.network import Outputs
+
+SMOOTHING = 1e-5
+
+
+def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
+    loss = class_loss(outputs["logits"], batch["classes"])
+    if "instances" in outputs:
+        loss = loss + _instance_loss(outputs["instances"], batch["instances"], batch["instance_weights"])
+    if "target" in outputs:
+        known = (batch["target"] != NODATA).float()
+        loss = loss + 0.3 * _binary_loss(outputs["target"][:, 0], batch["target"] * known, known)
+    return loss
+
+
+def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
+    """Cross-entropy plus Dice over the labelled pixels of a batch: logits (B, K, H, W), classes (B, H, W)."""
+    ids = torch.arange(logits.shape[1], dtype=classes.dtype)[:, None, None]
+    truth = (classes[:, None] == ids).float()
+    labelled = (classes != NODATA).float()[:, None]
+    log_probability = logits.float().log_softmax(1)
+    probability = log_probability.exp() * labelled
+    cross_entropy = -(log_probability * truth).sum() / labelled.sum().clamp(min=1)
+    overlap, predicted, true = (x.sum((0, 2, 3)) for x in (probability * truth, probability, truth))
+    return cross_entropy + 1 - _dice(overlap, predicted + true).mean()
+
+
+def _dice(overlap: Tensor, total: Tensor) -> Tensor:
+    return (2 * overlap + SMOOTHING) / (total + SMOOTHING)
+
+
+def _binary_loss(logit: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    cross_entropy = F.binary_cross_entropy_with_logits(logit, truth, known, reduction="sum")
+    probability = logit.sigmoid() * known
+    dice = _dice((probability * truth).sum(), probability.sum() + truth.sum())
+    return cross_entropy / known.sum().clamp(min=1) + 1 - dice
+
+
+def _instance_loss(planes: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    on_leaf = (weights > 0).float()
+    # An offset's error counts against its leaf's size, and small leaves count for more than their area.
+    error = (planes[:, 1:] - truth[:, 1:]).abs().sum(1) * weights
+    emphasis = weights.sqrt()
+    offsets = (error * emphasis).sum() / emphasis.sum().clamp(min=1)
+    return _binary_loss(planes[:, 0], truth[:, 0], on_leaf) + 2 * offsets

@@ -1,0 +1,116 @@
+"""What the data decides: the network, its bands, value scaling and resolution."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from agriseg.datasets.sample import Region
+from agriseg.datasets.survey import Surveyed
+from agriseg.imagery.bands import RGB, VISIBLE
+from agriseg.imagery.pixels import NODATA
+from agriseg.models.card import Card, Scaling
+from agriseg.models.scaling import lattice_values, level, possible_full_scales
+from agriseg.networks.network import Network
+from agriseg.training.recipe import Recipe
+
+BACKGROUND_NAMES = {"background", "soil", "ground", "class_0"}
+PHOTO_SIDE_PX = 384
+THINNEST_PX = 4.0
+"""Images are treated as photos, and reduced, only while every class stays this thick."""
+LOOKED_AT = 12
+COARSEST_RATIO = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    architecture: str
+    bands: tuple[str, ...]
+    scaling: Scaling
+    gsd_m: float | None
+    photo_side_px: int | None
+
+
+def make_plan(
+    images: Sequence[Surveyed],
+    regions: Sequence[Region],
+    gsd_m: float | None,
+    of_leaves: bool,
+    earlier: Card | None,
+) -> Plan:
+    """`of_leaves` says that single leaves are to be learned. A model to start from keeps what still fits."""
+    bands = tuple(sorted(images[0].bands, key=lambda band: (*RGB, band).index(band)))
+    sizes = [image.gsd_m for image in images if image.gsd_m]
+    if gsd_m is None and sizes:
+        gsd_m = max(float(f"{np.median(sizes):.3g}"), (earlier and earlier.gsd_m) or 0)
+    photo_side_px = None
+    if gsd_m is None and bands == RGB and (earlier is None or earlier.photo_side_px):
+        side = float(np.median([math.sqrt(math.prod(image.shape)) for image in images]))
+        if earlier:
+            photo_side_px = earlier.photo_side_px
+        elif of_leaves or _thinnest_class_px(regions) * min(1, PHOTO_SIDE_PX / side) >= THINNEST_PX:
+            photo_side_px = int(np.clip(side, 64, PHOTO_SIDE_PX))
+    lite = "msfunet-lite" if photo_side_px or of_leaves else "agrifusion-lite"
+    by_scene = earlier.scaling.kind == "scene" if earlier else not photo_side_px and images[0].is_mosaic
+    scaling = Scaling(kind="scene") if by_scene else _fixed_scaling(images, bands)
+    return Plan(earlier.architecture if earlier else lite, bands, scaling, gsd_m, photo_side_px)
+
+
+def _thinnest_class_px(regions: Sequence[Region]) -> float:
+    """Twice a class's area over its outline: a band's width, or a disc's radius."""
+    area, outline = np.zeros(NODATA + 1), np.zeros(NODATA + 1)
+    for region in regions[:: -(-len(regions) // LOOKED_AT)]:
+        classes = region.sample.read_labels(region.window).classes
+        area += np.bincount(classes.ravel(), minlength=len(area))
+        for one, other in ((classes[1:], classes[:-1]), (classes[:, 1:], classes[:, :-1])):
+            differ = one != other
+            outline += np.bincount(np.append(one[differ], other[differ]), minlength=len(area))
+    outlined = np.flatnonzero(outline[:NODATA])
+    # Counting steps along the grid makes a smooth outline 4/π times too long.
+    return float(min(2 * area[outlined] / (outline[outlined] * math.pi / 4), default=math.inf))
+
+
+def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
+    parts = []
+    for image in images[:: -(-len(images) // LOOKED_AT)]:
+        with closing(image.sample.open_image()) as imagery:
+            parts.append(lattice_values(imagery, [band for band in bands if band in VISIBLE] or bands))
+    values = np.concatenate(parts, axis=1)
+    full_scale = possible_full_scales(values)[0] if values.size else 255
+    return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
+
+
+def default_recipe(plan: Plan, network: Network) -> Recipe:
+    recipe = Recipe()
+    if (
+        network.task.instances or network.task.target
+    ):  # A leaf's centre can be found only if it is in the crop.
+        recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.4)
+    if network.pools_globally:
+        recipe = replace(recipe, crop_px=256, batch=2, learning_rate=2e-4, orthogonalise=False)
+    return recipe
+
+
+def draft_card(
+    plan: Plan, network: Network, recipe: Recipe, outputs: dict[str, int], initial_weights: str
+) -> Card:
+    classes = network.task.classes
+    window_px = recipe.crop_px if network.pools_globally else 1024
+    return Card(
+        architecture=plan.architecture,
+        initial_weights=initial_weights,
+        bands=plan.bands,
+        scaling=plan.scaling,
+        gsd_m=plan.gsd_m,
+        coarsest_gsd_m=plan.gsd_m and COARSEST_RATIO * plan.gsd_m,
+        photo_side_px=plan.photo_side_px,
+        classes=classes,
+        background=tuple(name for name in classes if name.lower() in BACKGROUND_NAMES) or classes[:1],
+        window_px=window_px,
+        fixed_window=network.pools_globally,
+        margin_px=min(32, window_px // 8),
+        size_multiple=network.size_multiple,
+        outputs=outputs,
+    )

@@ -1,0 +1,2 @@
+def write_training_report(*a):
+    pass

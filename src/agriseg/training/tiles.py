@@ -1,0 +1,120 @@
+"""Labelled regions at the network's resolution, and the share of them that is held in memory."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from agriseg.datasets.sample import Labels, Region, Sample
+from agriseg.imagery.pixels import NODATA, Imagery, Pixels
+from agriseg.jobs.batch import core_count, in_threads
+from agriseg.models.card import Card
+from agriseg.models.prepare import BRIGHTEST, photo_shrink, rescale, shrunk
+from agriseg.models.scaling import band_divisors
+
+STEPS_PER_UNIT = 65535 / BRIGHTEST
+"""Rescaled values are held in 16 bits."""
+SPOTS_PER_CLASS = 256
+POOL_BYTES = 2**30
+FIRST_LOAD_TILES = 512
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`values` is (C, H, W). `spots` holds, per class, a sample of its pixels' rows and columns."""
+
+    name: str
+    values: NDArray[np.uint16]
+    valid: NDArray[np.bool_]
+    labels: Labels
+    spots: list[NDArray[np.int32]]
+    class_pixels: NDArray[np.int64]
+
+    @property
+    def pixels(self) -> Pixels:
+        return Pixels(self.values * np.float32(1 / STEPS_PER_UNIT), self.valid)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.valid.size * (2 if self.labels.instances is None else 7)
+
+
+class TileReader:
+    """Prepares regions as prediction prepares imagery for the same card."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._divisors: dict[Sample, list[float]] = {}
+
+    def read_all(self, regions: Sequence[Region]) -> list[Tile]:
+        return list(in_threads(self.read, regions, core_count()))
+
+    def read(self, region: Region) -> Tile:
+        sample, window, card = region.sample, region.window, self._card
+        with closing(sample.open_image()) as image:
+            if sample not in self._divisors:
+                self._divisors[sample] = list(band_divisors(card.scaling, image, card.bands).values())
+            size = shrunk(window.height, window.width, self._shrink(image))
+            pixels = rescale(image.read(window, card.bands), self._divisors[sample], size)
+        labels = sample.read_labels(window)
+        classes = np.where(pixels.valid, _nearest(labels.classes, size), np.uint8(NODATA))
+        instances = None if labels.instances is None else _nearest(_renumbered(labels.instances), size)
+        target = None if labels.target is None else _nearest(labels.target.view(np.uint8), size) > 0
+        places = [np.flatnonzero(classes == index) for index in range(len(card.classes))]
+        spots = [
+            np.stack(np.divmod(flat[:: len(flat) // SPOTS_PER_CLASS + 1], size[1]), 1).astype(np.int32)
+            for flat in places
+        ]
+        values = (pixels.values * STEPS_PER_UNIT).astype(np.uint16)
+        counts = np.array([len(flat) for flat in places])
+        name = (
+            sample.name if window[:2] == (0, 0) else f"{sample.name} at row {window.row}, column {window.col}"
+        )
+        return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts)
+
+    def _shrink(self, image: Imagery) -> float:
+        if self._card.photo_side_px:
+            return photo_shrink(image.height, image.width, self._card.photo_side_px)
+        return self._card.gsd_m / image.gsd_m if self._card.gsd_m and image.gsd_m else self._card.shrink
+
+
+def _nearest(plane: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    return cv2.resize(plane, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _renumbered(ids: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Ids such as colours become small numbers, which can index tables."""
+    return ids if ids.max() < 2**12 else np.searchsorted(np.union1d(ids, [0]), ids).astype(np.int32)
+
+
+class Pool:
+    """The tiles that crops are drawn from. Those that do not fit at first take turns, one per `refresh`."""
+
+    def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
+        self._reader, self._regions = reader, regions
+        self._order = np.random.default_rng(seed).permutation(len(regions))
+        self.tiles: list[Tile] = []
+        self._bytes = self._loaded = 0
+        first = (regions[index] for index in self._order[:FIRST_LOAD_TILES])
+        for tile in in_threads(reader.read, first, core_count()):
+            if self._bytes + tile.nbytes > POOL_BYTES and self.tiles:
+                break
+            self._add(tile)
+        self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
+
+    def _add(self, tile: Tile) -> None:
+        self.tiles.append(tile)
+        self._bytes += tile.nbytes
+        self._loaded += 1
+
+    def refresh(self) -> None:
+        if len(self.tiles) == len(self._regions):
+            return
+        self._add(self._reader.read(self._regions[self._order[self._loaded % len(self._order)]]))
+        while self._bytes > POOL_BYTES and len(self.tiles) > 1:
+            self._bytes -= self.tiles.pop(0).nbytes
+        self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
