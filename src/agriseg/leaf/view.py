@@ -74,7 +74,7 @@ class View:
     def values_at(self, cells: NDArray[Any], points: Points) -> NDArray[Any]:
         """A map's nearest values at photo positions."""
         cols, rows = project(self.from_photo, points).round().astype(int).T
-        return cells.take(np.ravel_multi_index((rows, cols), cells.shape, mode="clip"))
+        return np.asarray(cells.take(np.ravel_multi_index((rows, cols), cells.shape, mode="clip")))
 
 
 def look(model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool) -> View:
