@@ -204,6 +204,14 @@ def test_a_lesion_drawn_before_its_leaf_stays_visible_and_is_part_of_it(tmp_path
     np.testing.assert_array_equal(labels.instances == labels.instances[35, 9], OBJECTS[2])
 
 
+def test_instance_masks_tell_a_second_leaf_from_a_lesion(tmp_path):
+    spotted = np.uint8(OBJECTS[2])
+    spotted[35:38, 8:12] = 2
+    for mask, expected in ((spotted, OBJECTS[2]), (MASK, MASK)):
+        labels = only_labels(write(tmp_path, IMAGE | {"masks/a.png": mask}), instances=True)
+        np.testing.assert_array_equal(labels.instances, expected)
+
+
 def test_an_object_with_only_a_box_is_not_background(tmp_path):
     content = coco_file([[np.ravel(SHAPES[2][1]).tolist()], []], labels=["crop", "weed"])
     assert (only_labels(write(tmp_path, IMAGE | {"all.json": content})).classes[:3, :4] == NODATA).all()

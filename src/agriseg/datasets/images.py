@@ -1,12 +1,12 @@
 """The images of a dataset, and samples made from them."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,7 @@ from agriseg.datasets.with_nir import WithNir
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
 from agriseg.imagery.pixels import Imagery, Window
-
-Item = TypeVar("Item")
+from agriseg.jobs.batch import Item, Result, core_count, in_threads
 
 MOST_READ = 2000
 """Of a larger dataset, this many samples are read before training, and the others when they are used."""
@@ -119,6 +118,25 @@ class Reading:
     classes: tuple[str, ...]
     samples: Sequence[Sample]
     findings: Sequence[Finding]
+
+
+def read_each(
+    read: Callable[[Item], Result | Finding], items: Sequence[Item], findings: list[Finding]
+) -> dict[Item, Result]:
+    """Read the items on threads, and add those that cannot be read to `findings`."""
+
+    def attempt(item: Item) -> Result | Finding:
+        try:
+            return read(item)
+        except InputError as error:
+            return Finding("unreadable", str(error), spoils=True)
+
+    # Set out here, because threads undo each other's warning filters.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Dataset has no geotransform")
+        outcomes = dict(zip(items, in_threads(attempt, items, core_count()), strict=True))
+    findings += [outcome for outcome in outcomes.values() if isinstance(outcome, Finding)]
+    return {item: outcome for item, outcome in outcomes.items() if not isinstance(outcome, Finding)}
 
 
 def spread(items: Sequence[Item], most: int = MOST_READ) -> list[Item]:

@@ -108,21 +108,27 @@ def part_named(found: Iterable[str]) -> Part | None:
 
 def pair(images: Sequence[File], others: Sequence[File]) -> dict[File, File]:
     """Give each image the file of its name among `others`, whose names may all share an added ending."""
-    by_stem = defaultdict(list)
     ending = _shared_ending(images, others)
-    for other in others:
-        has_ending = ending and other.stem[-len(ending) :] == ending
-        by_stem[other.stem[: -len(ending)] if has_ending else other.stem].append(other)
-    namesakes = defaultdict(list)
-    for image in images:
-        namesakes[image.stem].append(image)
+
+    def stem(other: File) -> Key:
+        return other.stem[: -len(ending)] if ending and other.stem[-len(ending) :] == ending else other.stem
+
+    own, theirs = _index(images, lambda image: image.stem), _index(others, stem)
     pairs = {}
-    for stem, rivals in namesakes.items():
-        for image in rivals:
-            match = _nearest(image, by_stem[stem])
-            if match and _nearest(match, rivals) == image:
-                pairs[image] = match
+    for image in images:
+        match = _nearest(image, theirs[image.stem, image.folders] or theirs[image.stem, None])
+        if match and _nearest(match, own[image.stem, match.folders] or own[image.stem, None]) == image:
+            pairs[image] = match
     return pairs
+
+
+def _index(files: Sequence[File], stem: Callable[[File], Key]) -> dict[tuple[Key, Key | None], list[File]]:
+    """Files by stem and folders, and by stem alone."""
+    index: dict[tuple[Key, Key | None], list[File]] = defaultdict(list)
+    for file in files:
+        index[stem(file), file.folders].append(file)
+        index[stem(file), None].append(file)
+    return index
 
 
 def _shared_ending(images: Sequence[File], others: Sequence[File]) -> Key:

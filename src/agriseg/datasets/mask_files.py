@@ -46,7 +46,7 @@ class MaskFile:
         colours = unpack(found if self.kind == "colour" else found.astype(np.int32) * GREY)
         exact = np.array(self.exact_colours, np.int32)
         nearest = exact[np.square(colours[:, None] - unpack(exact)).sum(axis=2).argmin(axis=1)]
-        return (nearest if self.kind == "colour" else nearest & 0xFF)[which].reshape(codes.shape)
+        return np.take(nearest if self.kind == "colour" else nearest & 0xFF, which).reshape(codes.shape)
 
     def _read_stored(self, window: Window) -> NDArray[Any]:
         with _reading(self.path):
@@ -101,7 +101,7 @@ def _decode(path: Path) -> NDArray[Any]:
         if image.mode in ("LA", "RGBA"):
             return _pack_visible(np.asarray(image.convert("RGBA")).transpose(2, 0, 1))
         padded = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGRX")
-        return np.frombuffer(padded, "<i4").reshape(image.height, image.width) & 0xFFFFFF
+        return np.asarray(np.frombuffer(padded, "<i4").reshape(image.height, image.width) & 0xFFFFFF)
 
 
 @lru_cache(maxsize=2)

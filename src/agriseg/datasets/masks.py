@@ -1,15 +1,15 @@
 """Datasets of images with one mask each."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.datasets.images import Folder, Reading, spread
+from agriseg.datasets.images import Folder, Reading, read_each, spread
 from agriseg.datasets.jpeg_masks import original_colours
 from agriseg.datasets.layout import File, pair, unpaired
 from agriseg.datasets.legend import Census, Legend, read_legend
@@ -17,7 +17,6 @@ from agriseg.datasets.mask_files import MASK_SUFFIXES, MaskFile, count_codes, op
 from agriseg.datasets.sample import Finding, Labels, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
-from agriseg.jobs.batch import Item, Result, core_count, in_threads
 
 CodesByBlock: TypeAlias = dict[Window, Counter[int]]
 
@@ -31,14 +30,14 @@ def read_masks(folder: Folder) -> Reading | None:
         [image.name for image in images if image not in pairs],
         sorted(file.name for file in set(files) - set(pairs.values())),
     )
-    opened = _each(lambda file: open_mask(file.path), list(pairs.values()), findings)
+    opened = read_each(lambda file: open_mask(file.path), list(pairs.values()), findings)
     if lossy := [mask for mask in opened.values() if mask.is_lossy]:
         colours = tuple(folder.kept.by_colour if folder.kept else ()) or original_colours(lossy)
         opened |= {
             file: replace(mask, exact_colours=colours) for file, mask in opened.items() if mask.is_lossy
         }
     counted = spread(list(opened.values()))
-    census = _each(_count_by_block, counted, findings)
+    census = read_each(_count_by_block, counted, findings)
     damaged = set(counted) - census.keys()
     masks = {
         image: opened[file]
@@ -47,6 +46,8 @@ def read_masks(folder: Folder) -> Reading | None:
     }
     totals = {mask: sum(by_block.values(), Counter[int]()) for mask, by_block in census.items()}
     legend = read_legend(totals, folder.kept, folder.classes, folder.instances)
+    if legend.ids is None and _marks_spots(totals, legend):
+        legend = replace(legend, format="masks of one leaf", key_of=partial(_any_leaf, legend))
     samples = []
     for image, mask in masks.items():
         try:
@@ -70,24 +71,32 @@ def _mask_files(folder: Folder) -> list[File]:
     return (objects or others) if folder.instances else (others or objects)
 
 
-def _each(
-    work: Callable[[Item], Result], items: Sequence[Item], findings: list[Finding]
-) -> dict[Item, Result]:
-    """Work on every item at once, and list those that cannot be read."""
-
-    def attempt(item: Item) -> Result | Finding:
-        try:
-            return work(item)
-        except InputError as error:
-            return Finding("unreadable", str(error), spoils=True)
-
-    outcomes = dict(zip(items, in_threads(attempt, items, core_count()), strict=True))
-    findings += [outcome for outcome in outcomes.values() if isinstance(outcome, Finding)]
-    return {item: outcome for item, outcome in outcomes.items() if not isinstance(outcome, Finding)}
-
-
 def _count_by_block(mask: MaskFile) -> CodesByBlock:
     return {window: count_codes(mask.read(window)) for window in blocks(mask.height, mask.width)}
+
+
+def _marks_spots(totals: Census, legend: Legend) -> bool:
+    """Whether masks of two values show one leaf with its lesions, rather than two leaves."""
+    keys = {
+        mask: {legend.key_of(mask, code): code for code in codes if code >= 0}
+        for mask, codes in totals.items()
+    }
+    if len({key for own in keys.values() for key in own} - {0, NODATA}) != 2:
+        return False
+    rims, enclosed = 0, 0
+    for mask in spread([mask for mask, own in keys.items() if len(own.keys() - {0, NODATA}) == 2], 20):
+        small, large = sorted(
+            (keys[mask][k] for k in keys[mask].keys() - {0, NODATA}), key=totals[mask].__getitem__
+        )
+        codes = mask.read(Window(0, 0, mask.height, mask.width))
+        rim = (cv2.dilate((codes == small).view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & (codes != small)
+        rims, enclosed = rims + int(rim.sum()), enclosed + int((codes[rim] == large).sum())
+    return enclosed > 0.6 * rims
+
+
+def _any_leaf(legend: Legend, mask: MaskFile, code: int) -> int:
+    key = legend.key_of(mask, code)
+    return key if key in (0, NODATA) and not legend.is_colour else min(key, 1)
 
 
 def _mixed_foregrounds(totals: Census, legend: Legend) -> list[Finding]:

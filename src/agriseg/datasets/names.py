@@ -116,6 +116,7 @@ def _cells(line: str) -> list[str]:
     line = re.sub(
         r"#([0-9a-fA-F]{6})\b", lambda code: str(tuple(bytes.fromhex(code[1]))).replace("(", ","), line
     )
+    line = re.sub(r"(?<![\w.])(\d+)\.0+\b", r"\1", line)
     line = re.sub(r"^\s*(\d+)\.? +(?=\w)", r"\1,", line)
     return [cell for part in re.split(r"[,;:=\t]", line) if (cell := part.strip().strip('"()').strip())]
 

@@ -88,12 +88,11 @@ def _depths(ids: Sequence[int], boxes: Sequence[Window]) -> NDArray[Any]:
     starts = np.array([box[:2] for box in boxes]).reshape(-1, 2)
     ends = starts + np.array([box[2:] for box in boxes]).reshape(-1, 2)
     others = np.array(ids)
-    return np.array(
-        [
-            np.count_nonzero((starts <= start).all(axis=1) & (ends >= end).all(axis=1) & (others != id_))
-            for id_, start, end in zip(ids, starts, ends, strict=True)
-        ]
-    ) - len(ids) * (others == NODATA)
+    depths = [
+        np.count_nonzero((starts <= start).all(axis=1) & (ends >= end).all(axis=1) & (others != id_))
+        for id_, start, end in zip(ids, starts, ends, strict=True)
+    ]
+    return np.where(others == NODATA, -1, depths)
 
 
 def _is_traced(outlines: Sequence[Outline]) -> bool:

@@ -4,7 +4,7 @@ Labels belong to the upright photo. A half turn, a mirror or a square photo pass
 way, so there the labels' outlines are compared with the edges of the upright and of the stored picture.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ _MOST_COMPARED = 20
 _SIDE_PX = 256
 _CLEARLY_BETTER = 1.6
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
-_UNDO = {
+_UNDO: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
     2: np.fliplr,
     3: lambda picture: np.rot90(picture, 2),
     4: np.flipud,

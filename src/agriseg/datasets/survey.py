@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.groups import FINGERPRINT_SIDE, Fingerprint, find_copies, fingerprint
-from agriseg.datasets.images import spread
+from agriseg.datasets.images import read_each, spread
 from agriseg.datasets.sample import Dataset, Finding, Region, Sample, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB
@@ -18,7 +18,6 @@ from agriseg.imagery.ground import Grid
 from agriseg.imagery.open import PhotoImagery
 from agriseg.imagery.photo import open_photo
 from agriseg.imagery.pixels import NODATA, Imagery, Window
-from agriseg.jobs.batch import core_count, in_threads
 
 _LARGEST_TILE_PX = 1024
 _LARGEST_SCAN_PIXELS = 40e6
@@ -54,20 +53,16 @@ def survey(dataset: Dataset) -> Survey:
     everything = dataset.every_sample
     read = set(spread([sample for sample in everything if sample.class_pixels] or everything))
 
-    def attempt(sample: Sample) -> Surveyed | Finding:
-        try:
-            return _survey(sample, len(dataset.classes), sample in read)
-        except InputError as error:
-            return Finding("unreadable", str(error), spoils=True)
-
-    outcomes = list(in_threads(attempt, everything, core_count()))
-    found = [outcome for outcome in outcomes if isinstance(outcome, Surveyed)]
+    findings: list[Finding] = []
+    found = list(
+        read_each(lambda s: _survey(s, len(dataset.classes), s in read), everything, findings).values()
+    )
     total = sum((r.class_pixels for one in found for r in one.regions), np.zeros(len(dataset.classes)))
     shares = total / max(total.sum(), 1)
     return Survey(
         {one.sample: one if one.sample in read else _estimated(one, shares) for one in found},
         _copies(found),
-        tuple(outcome for outcome in outcomes if isinstance(outcome, Finding)),
+        tuple(findings),
     )
 
 
@@ -139,7 +134,7 @@ def _small_grey(image: Imagery) -> NDArray[np.float32]:
     if isinstance(image, PhotoImagery):
         return open_photo(image.path).rgb(2 * FINGERPRINT_SIDE)[..., 1].astype(np.float32)
     band = "green" if "green" in image.bands else image.bands[0]
-    return image.read(Window(0, 0, image.height, image.width), [band]).values[0].astype(np.float32)
+    return np.asarray(image.read(Window(0, 0, image.height, image.width), [band]).values[0], np.float32)
 
 
 def _size_mismatch(sample: Sample, image: Imagery) -> Finding:

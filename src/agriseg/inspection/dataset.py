@@ -13,7 +13,7 @@ from agriseg.datasets.checks import check, class_pixels
 from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset, Finding, Region
 from agriseg.datasets.survey import survey
-from agriseg.field.palette import class_colours
+from agriseg.reports.palette import class_colours
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import core_count, in_threads
@@ -23,6 +23,8 @@ from agriseg.reports.page import image_uri, write_page
 _MOST_OVERLAYS = 36
 _OVERLAY_PX = 512
 _TINT = 0.3
+_GROUND_LEVEL = 110
+"""Imagery that is not 8-bit colour is balanced so that its commonest ground is this grey."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,12 @@ def _worth_showing(dataset: Dataset, description: DatasetDescription) -> list[Re
         return []
     messages = " ".join(finding.message for finding in description.findings)
     named = [region for region in regions if region.sample.name in messages][: _MOST_OVERLAYS // 2]
-    fullest = [regions[index] for index in np.argmax([r.class_pixels for r in regions], axis=0)]
-    return list(dict.fromkeys([*named, *fullest, *spread(regions, _MOST_OVERLAYS)]))[:_MOST_OVERLAYS]
+    fullest = [regions[index] for index in np.argmax([r.class_pixels for r in regions], axis=0)[1:]]
+    typical = np.median([region.class_pixels.sum() for region in regions])
+    others = spread(
+        [region for region in regions if region.class_pixels.sum() >= typical / 4], _MOST_OVERLAYS
+    )
+    return list(dict.fromkeys([*named, *fullest, *others]))[:_MOST_OVERLAYS]
 
 
 def _overlay(dataset: Dataset, region: Region, palette: NDArray[np.uint8]) -> str:
@@ -120,8 +126,9 @@ def _overlay(dataset: Dataset, region: Region, palette: NDArray[np.uint8]) -> st
         cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA) for plane in pixels.values
     ]
     picture = np.dstack(planes).clip(min=0)
-    if pixels.values.dtype != np.uint8 or bands != RGB:
-        picture *= 235 / np.maximum(np.percentile(picture, 99, axis=(0, 1)), 1e-9)
+    if (pixels.values.dtype != np.uint8 or bands != RGB) and pixels.valid.any():
+        picture *= _GROUND_LEVEL / np.maximum(np.median(pixels.values[:, pixels.valid], axis=1), 1e-9)
+    picture = picture.clip(max=255)
     classes = small(np.where(pixels.valid, labels.classes, NODATA).astype(np.uint8))
     is_tinted = (classes > 0) & (classes != NODATA)
     picture[is_tinted] += _TINT * (palette[classes[is_tinted]] - picture[is_tinted])
@@ -138,11 +145,9 @@ def _closer(region: Region) -> Window:
     row, col, height, width = region.window
     classes = region.sample.read_labels(region.window).classes
     tall, wide = min(height, _OVERLAY_PX), min(width, _OVERLAY_PX)
-    corners = [(top, left) for top in (0, height - tall) for left in (0, width - wide)]
-    top, left = max(
-        corners, key=lambda at: np.count_nonzero(classes[Window(*at, tall, wide).slices] != NODATA)
-    )
-    return Window(row + top, col + left, tall, wide)
+    parts = [Window(top, left, tall, wide) for top in (0, height - tall) for left in (0, width - wide)]
+    best = max(parts, key=lambda part: np.count_nonzero(classes[part.slices] != NODATA))
+    return Window(row + best.row, col + best.col, tall, wide)
 
 
 def _rims(ids: NDArray[Any]) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Growth rates and logistic curves with 95% intervals. Errors in area are relative, so logs are fitted."""
+"""Growth rates and logistic curves with 95% intervals."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -52,17 +52,21 @@ def relative_growth_rate(days: Values, areas: Values) -> Estimate | None:
 
 
 def fit_logistic(days: Values, areas: Values) -> Logistic | str:
-    """The fit, or the reason why the data do not determine one."""
+    """The fit, or the reason why the data do not determine one.
+
+    Square roots are fitted, because an area's error grows with its outline. In logs, the first specks of
+    a leaf would decide its final area.
+    """
     if len(days) < _FEWEST_LOGISTIC_POINTS:
         return f"fewer than {_FEWEST_LOGISTIC_POINTS} times"
-    span, logs = days[-1] - days[0], np.log(areas)
+    span, roots = days[-1] - days[0], np.sqrt(areas / areas.max())
     times = (days - days[0]) / span
 
     def residuals(guess: Values) -> Values:
-        return np.asarray(guess[0] + log_expit(np.exp(guess[1]) * (times - guess[2])) - logs)
+        return np.asarray(np.exp((guess[0] + log_expit(np.exp(guess[1]) * (times - guess[2]))) / 2) - roots)
 
-    start = [logs.max() + 0.1, np.log(6), times[np.argmax(areas > areas.max() / 2)]]
-    fit = least_squares(residuals, start, bounds=([-np.inf, -3, -3], [np.inf, 7, 4]))
+    start = [0.1, np.log(6), times[np.argmax(areas > areas.max() / 2)]]
+    fit = least_squares(residuals, start, bounds=([-9, -3, -3], [20, 7, 4]))
     log_area, log_rate, midpoint = fit.x.tolist()
     if midpoint > 1:
         return "growth has not slowed yet"
@@ -72,7 +76,7 @@ def fit_logistic(days: Values, areas: Values) -> Logistic | str:
         return "the data do not determine it"
     around = np.array([0, -1, 1])
     return Logistic(
-        Estimate(*np.exp(log_area + around * margins[0]).tolist()),
+        Estimate(*(areas.max() * np.exp(log_area + around * margins[0])).tolist()),
         Estimate(*(np.exp(log_rate + around * margins[1]) / span).tolist()),
         Estimate(*(days[0] + span * (midpoint + around * margins[2])).tolist()),
     )
@@ -92,5 +96,9 @@ def _margins(jacobian: Values, residuals: Values) -> Values:
     correlation = np.clip(measured + parameters * (1 + 2 * measured) / count, 0, _MOST_CORRELATION)
     inflation = (1 + correlation) / (1 - correlation)
     freedom = count - parameters
-    variances = np.diag(np.linalg.inv(jacobian.T @ jacobian)) * squares / freedom * inflation
+    weights = np.linalg.pinv(jacobian)
+    leverage = np.einsum("ij,ji->i", jacobian, weights)
+    # The larger of the usual variance and one that lets each point have its own scatter (HC2).
+    usual = (weights**2).sum(axis=1) * squares / freedom
+    variances = np.maximum(usual, weights**2 @ (residuals**2 / np.maximum(1 - leverage, 1e-6))) * inflation
     return np.asarray(stdtrit(max(freedom / inflation, min(freedom, 4)), 0.975) * np.sqrt(variances))

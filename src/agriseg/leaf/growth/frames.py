@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import combinations, groupby
 from pathlib import Path, PureWindowsPath
 
 from agriseg.errors import InputError
@@ -19,6 +20,7 @@ from agriseg.leaf.growth.photos import (
 )
 from agriseg.leaf.growth.table import Table, read_table
 
+_SUMMARY = re.compile(r"((grand )?total|sum|mean|average):?", re.IGNORECASE)
 _LEAF_SPELLINGS = SPELLINGS | {
     "leaf": ("leafid", "leafno", "leafnumber"),
     "area_cm2": ("leafareacm2", "areasqcm"),
@@ -79,11 +81,13 @@ def read_series(path: Path, pattern: str | None, metadata: Path | None, plant: s
     if listed and not by_photo:
         treatments = treatments_by_plant(listed, [each.plant for each in facts.values()])
         facts = {row: replace(each, treatment=treatments[each.plant]) for row, each in facts.items()}
-    return _grouped(table, rows, facts, days)
+    series = _grouped(table, rows, facts, days)
+    _require_one_treatment(metadata or path, series)
+    return series
 
 
 def _sightings(table: Table) -> dict[int, Sighting]:
-    """The leaves by their row. A row without a photo, plant or leaf is a note or a total."""
+    """The leaves by their row. Totals and notes among them are passed over."""
     if "leaf" not in table.columns or not {"area_cm2", "area_px"} & table.columns.keys():
         raise InputError(f"{table.path}: it needs a column leaf, and one called area_cm2 or area_px.")
     cm2, px = table.numbers("area_cm2"), table.numbers("area_px", whole=True)
@@ -91,8 +95,8 @@ def _sightings(table: Table) -> dict[int, Sighting]:
     photos, plants, flags, masks = map(table.texts, ("photo", "plant", "flags", "mask"))
     found = {}
     for row, number in enumerate(map(same, table.texts("leaf"))):
-        is_total = re.fullmatch(r"(?i)|(grand )?total:?|sum|mean|average", photos[row] or plants[row])
-        if not number and (is_total or (cm2[row] is None and px[row] is None)):
+        name = photos[row] or plants[row]
+        if _SUMMARY.fullmatch(name) or not (number or (name and (cm2[row] or px[row]))):
             continue
         if not number:
             raise table.error(row, "it has an area but no leaf. Number the leaf, or delete the row.")
@@ -163,7 +167,7 @@ def _grouped(
     """Plants are told apart within their treatment, where every treatment has its own plant 1."""
     spelled: dict[tuple[str, str], str] = {}
     leaves: dict[tuple[str, ...], dict[float, dict[str, Sighting]]] = defaultdict(lambda: defaultdict(dict))
-    treatments = defaultdict(set)
+    treatments: dict[str, set[str]] = defaultdict(set)
     for each in facts.values():
         treatments[same(each.plant)] |= {each.treatment} - {""}
     for row, leaf in rows.items():
@@ -184,6 +188,22 @@ def _grouped(
         )
         for (plant, camera, treatment), by_day in sorted(leaves.items(), key=lambda item: natural(*item[0]))
     ]
+
+
+def _require_one_treatment(path: Path, series: Sequence[Series]) -> None:
+    """One name under two treatments is two plants if both span the same days, or else a slip."""
+    for _, namesakes in groupby(series, lambda each: (each.plant, each.camera)):
+        for one, other in combinations(namesakes, 2):
+            first, last = (
+                max(s.frames[0].day for s in (one, other)),
+                min(s.frames[-1].day for s in (one, other)),
+            )
+            is_one_round = len(one.frames) == len(other.frames) == 1 and first == last
+            if first >= last and not is_one_round:
+                raise InputError(
+                    f"{path}: the plant {one.plant} is under both '{one.treatment}' and '{other.treatment}'. "
+                    "Correct its treatment, or give each plant its own name."
+                )
 
 
 def natural(*names: str) -> list[list[str | int]]:

@@ -1,6 +1,7 @@
 """Which plant a photo shows and when: from a table, its file name or its EXIF time."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -48,9 +49,8 @@ class Facts:
 
 def same(name: str) -> str:
     """A form of a name that survives spreadsheets, which drop leading zeros and add `.0`."""
-    return re.sub(
-        r"(?<![\d.,])0+(?=\d)", "", re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.casefold().split()))
-    )
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", re.sub(r"^(\d+)[.,]0+$", r"\1", plain))
 
 
 def facts_in_rows(table: Table) -> list[Facts]:
@@ -93,7 +93,7 @@ def facts_in_names(photos: Sequence[str], pattern: str | None) -> dict[str, Fact
 def _compile(pattern: str) -> re.Pattern[str]:
     """The pattern describes the end of a photo's path. Fields that agriseg does not know match anything."""
     pattern = re.sub(r"\.(jpe?g|png|tiff?|heic|webp|bmp)$", "", pattern.replace("\\", "/"), flags=re.I)
-    parts = []
+    parts: list[str] = []
     for field, star, text in re.findall(r"\{(\w+)\}|(\*)|(.)", pattern):
         is_known = field in (*_FIELDS, "plant", "camera", "treatment")
         if is_known and not any(f"<{field}>" in part for part in parts):

@@ -3,9 +3,10 @@
 import io
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -14,7 +15,7 @@ from agriseg.leaf.growth.curves import Curve, fitted
 from agriseg.leaf.growth.treatments import Comparison
 from agriseg.reports.page import data_uri
 
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "agriseg",
     "text.parse_math": False,
@@ -24,6 +25,8 @@ _STYLE = {
     "font.size": 9,
 }
 _LONGEST_NAME = 18
+_COLOUR_COUNT = 10
+_OTHERS = "smaller"
 
 
 @rc_context(_STYLE)
@@ -49,7 +52,10 @@ def plot_plants(plants: Sequence[Curve], unit: str) -> str:
 def plot_leaves(leaves: Sequence[Curve], unit: str) -> str:
     figure = Figure((5.4, 3.2))
     figure.subplots_adjust(0.14, 0.14, 0.83, 0.97)
-    axes, names = figure.subplots(), [f"leaf {leaf.leaf}" for leaf in leaves]
+    axes = figure.subplots()
+    ranked = sorted(leaves, key=lambda leaf: -sum(point.area or 0 for point in leaf.points))
+    named = {leaf.leaf for leaf in ranked[: _COLOUR_COUNT - (len(leaves) > _COLOUR_COUNT)]}
+    names = [f"leaf {leaf.leaf}" if leaf.leaf in named else _OTHERS for leaf in leaves]
     _draw(axes, leaves, names, f"Leaf area ({unit})")
     axes.set_ylim(bottom=0)
     _legend(axes, names)
@@ -70,6 +76,7 @@ def plot_comparison(comparison: Comparison) -> str:
         if group.mean.low is not None and group.mean.high is not None:
             axes.plot([group.mean.low, group.mean.high], [place + 0.15] * 2, color="black")
     axes.set_yticks(range(len(groups)), [_short(group.treatment) for group in groups])
+    axes.locator_params("x", nbins=5)
     axes.set_ylim(len(groups) - 0.5, -0.5)
     return _uri(figure)
 
@@ -86,13 +93,15 @@ def _draw(axes: Axes, curves: Sequence[Curve], names: Sequence[str], label: str)
     axes.set(xlabel="Day", ylabel=label)
 
 
-def _colour(names: Sequence[str], name: str) -> tuple[float, ...]:
-    return colormaps["tab10"](list(dict.fromkeys(names)).index(name) % 10)
+def _colour(names: Sequence[str], name: str) -> str:
+    return (
+        "0.8" if name == _OTHERS else f"C{list(dict.fromkeys(n for n in names if n != _OTHERS)).index(name)}"
+    )
 
 
 def _legend(axes: Axes, names: Sequence[str]) -> None:
     """Beyond ten names the colours repeat, and a legend would mislead."""
-    if len(distinct := list(dict.fromkeys(names))) <= 10:
+    if len(distinct := sorted(dict.fromkeys(names), key=_OTHERS.__eq__)) <= _COLOUR_COUNT:
         marks = [Line2D([], [], marker="o", linestyle="", color=_colour(names, name)) for name in distinct]
         axes.legend(marks, map(_short, distinct), loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
 

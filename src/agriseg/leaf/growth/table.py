@@ -46,7 +46,7 @@ class Table:
         marks = marks or ({"."} if self.delimiter == "," else set())
 
         def number(cell: str) -> float:
-            cell = re.sub(r"[\s'\u2019]", "", cell)
+            cell = re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", cell))
             mark = _decimal_mark(cell)
             if not mark and re.search("[.,]", cell):
                 if not whole and len(marks) != 1:
@@ -115,12 +115,13 @@ def parse_moment(text: str, day_first: bool = False) -> datetime:
         one, other = datetime.min, datetime.max
     if one != other:
         raise ValueError("is not a full date. Write it as 2025-04-30 or 2025-04-30 14:00")
-    return one.astimezone(UTC).replace(tzinfo=None) if one.tzinfo else one
+    moment: datetime = one
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def _hour_of_day(text: str) -> float:
     try:
-        time = parser.parse(text)
+        time: datetime = parser.parse(text)
     except (ValueError, OverflowError):
         raise ValueError("is not a time of day. Write it as 14:30") from None
     return time.hour + time.minute / 60 + time.second / 3600

@@ -78,13 +78,10 @@ def _traits(
     yield "rgr_per_day", f"Relative growth rate, days {first:.3g} to {last:.3g} (per day)", rate
     yield f"area_{unit}", f"Projected area on day {last:.3g} ({shown})", last_area
     # Comparing only the plants that have levelled off would favour the early ones.
-    if all(curve.logistic for curve in curves):
-        yield (
-            f"final_area_{unit}",
-            f"Final area ({shown})",
-            lambda c: c.logistic and c.logistic.final_area.value,
-        )
-        yield "midpoint_day", "Day of fastest growth", lambda c: c.logistic and c.logistic.midpoint_day.value
+    fits = {curve: curve.logistic for curve in curves if curve.logistic}
+    if len(fits) == len(curves):
+        yield f"final_area_{unit}", f"Final area ({shown})", lambda curve: fits[curve].final_area.value
+        yield "midpoint_day", "Day of fastest growth", lambda curve: fits[curve].midpoint_day.value
 
 
 def _compare(
