@@ -74,7 +74,8 @@ def main() -> None:
         f"{sum(not photo.leaves for photo in measured.photos)} of {len(measured.photos)} photos gave no leaf"
     )
     for name, meaning in (("found", "found in both frames"), ("all", "present in both frames, found or not")):
-        print(f"identity kept: {steps['kept'] / max(steps[name], 1):.1%} of {steps[name]} leaves {meaning}")
+        share = f"{steps['kept'] / steps[name]:.1%}" if steps[name] else "none"
+        print(f"identity kept: {share} of {steps[name]} leaves {meaning}")
 
 
 if __name__ == "__main__":
