@@ -15,9 +15,15 @@ if TYPE_CHECKING:
     from agriseg.leaf.measure import measure_leaves as measure_leaves
     from agriseg.leaf.sheet import write_sheet as write_sheet
     from agriseg.models.model import load_model as load_model
+    from agriseg.demo import run_demo as run_demo
+    from agriseg.prediction import predict as predict
+    from agriseg.scoring.evaluate import evaluate as evaluate
     from agriseg.training.train import train as train
 
 _MODULES = {
+    "evaluate": "scoring.evaluate",
+    "predict": "prediction",
+    "run_demo": "demo",
     "train": "training.train",
     "InputError": "errors",
     "map_field": "field.map",
@@ -28,11 +34,20 @@ _MODULES = {
     "measure_leaves": "leaf.measure",
     "write_sheet": "leaf.sheet",
 }
-__all__ = list(_MODULES)
+__all__ = [name for name in _MODULES if name != "train"]  # `import *` must work without PyTorch.
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'agriseg' has no attribute {name!r}")
-        return getattr(import_module(f"agriseg.{_MODULES[name]}"), name)
+        try:
+            return getattr(import_module(f"agriseg.{_MODULES[name]}"), name)
+        except ModuleNotFoundError as error:
+            if name != "train":
+                raise
+            from agriseg.errors import InputError
+
+            raise InputError(
+                f'Training needs {error.name}, which is not installed. In the agriseg folder: pip install ".[train]"'
+            ) from error

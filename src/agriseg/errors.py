@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Something the user gave cannot be used. The message names the file, the cause and the fix."""
+
+
+class ModelError(InputError):
+    """The model cannot be used, whatever the input. It ends a batch."""

@@ -10,6 +10,10 @@ from agriseg.cli.map import map_rasters
 from agriseg.cli.measure import measure
 from agriseg.cli.prescribe import prescribe
 from agriseg.cli.sheet import sheet
+from agriseg.cli.demo import demo
+from agriseg.cli.evaluate import evaluate
+from agriseg.cli.predict import predict
+from agriseg.cli.train import train
 from agriseg.errors import InputError
 
 app = typer.Typer(
@@ -21,17 +25,16 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
+app.command()(demo)
 app.command("map")(map_rasters)
 app.command()(prescribe)
 app.command()(measure)
 app.command()(growth)
 app.command()(inspect)
 app.command()(sheet)
+app.command()(train)
+app.command()(predict)
+app.command()(evaluate)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from agriseg.field.palette import Colour
+from agriseg.reports.palette import Colour
 from agriseg.field.preview import Overview
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import NODATA

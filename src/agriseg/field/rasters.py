@@ -15,7 +15,7 @@ from rasterio.errors import RasterioError
 
 from agriseg.errors import InputError
 from agriseg.field.indices import Indices
-from agriseg.field.palette import class_colours
+from agriseg.reports.palette import class_colours
 from agriseg.imagery.gdal import gdal_window, quietly_unreferenced
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import NODATA

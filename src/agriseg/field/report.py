@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import shapely
 
-from agriseg.field.palette import Colour, class_colours
+from agriseg.reports.palette import Colour, class_colours
 from agriseg.field.pictures import COVER_COLOURS, Painter, cover
 from agriseg.field.preview import Overview, Samples
 from agriseg.field.summary import FieldMap

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Generic, TypeAlias, TypeVar
 
-from agriseg.errors import InputError
+from agriseg.errors import InputError, ModelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -110,7 +110,7 @@ def run_batch(
         try:
             return work(item)
         except InputError as error:
-            if len(inputs) == 1:
+            if len(inputs) == 1 or isinstance(error, ModelError):
                 raise
             return Failure(item.path, str(error))
 

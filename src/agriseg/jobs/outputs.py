@@ -17,16 +17,8 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
     Of an old folder's other entries, those named in `outdated` go and the rest are kept.
     """
     destination = destination.resolve()
-    # Missing parents are made last, so that a failure leaves no empty folders.
-    nearest = next(parent for parent in destination.parents if parent.exists())
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix=".unfinished-", dir=nearest)
-    except OSError as error:
-        raise InputError(
-            f"{destination}: cannot write here ({error.strerror}). Choose another -o."
-        ) from error
-    with scratch:
-        draft = Path(scratch.name, destination.name)
+    with _scratch_near(destination) as scratch:
+        draft = Path(scratch, destination.name)
         yield draft
         if destination.exists() and destination.is_dir() != draft.is_dir():
             kind = "folder" if destination.is_dir() else "file"
@@ -36,6 +28,22 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
             _replace_folder(draft, destination, outdated)
         else:
             draft.replace(destination)
+
+
+def require_writable(destination: Path) -> None:
+    """Fail now, before long work whose result could not be kept."""
+    _scratch_near(destination.resolve()).cleanup()
+
+
+def _scratch_near(destination: Path) -> tempfile.TemporaryDirectory[str]:
+    # Missing parents are made last, so that a failure leaves no empty folders.
+    nearest = next(parent for parent in destination.parents if parent.exists())
+    try:
+        return tempfile.TemporaryDirectory(prefix=".unfinished-", dir=nearest)
+    except OSError as error:
+        raise InputError(
+            f"{destination}: cannot write here ({error.strerror}). Choose another -o."
+        ) from error
 
 
 def _replace_folder(draft: Path, destination: Path, outdated: Collection[str]) -> None:

@@ -10,25 +10,41 @@ from agriseg.imagery.pixels import Window
 
 
 @dataclass(frozen=True)
-class WindowGrid:
-    """Windows anchored at an image's first pixel, `step` apart, each sharing `overlap` pixels with the next."""
+class Axis:
+    """Windows along one side of an image: `step` apart from its first pixel, each sharing `overlap`."""
 
-    height: int
-    width: int
+    length: int
     step: int
     overlap: int
 
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each window's start and size."""
+        starts = range(0, max(self.length - self.overlap, 1), self.step)
+        return [(start, min(self.step + self.overlap, self.length - start)) for start in starts]
+
+    def finished(self, start: int, size: int) -> int:
+        return size if start + size == self.length else self.step
+
+    @property
+    def ramp(self) -> NDArray[np.float32]:
+        return ((np.arange(self.overlap) + 0.5) / max(self.overlap, 1)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class WindowGrid:
+    rows: Axis
+    cols: Axis
+
     def __iter__(self) -> Iterator[Window]:
-        size = self.step + self.overlap
-        for row in range(0, max(self.height - self.overlap, 1), self.step):
-            for col in range(0, max(self.width - self.overlap, 1), self.step):
-                yield Window(row, col, min(size, self.height - row), min(size, self.width - col))
+        for row, height in self.rows.spans:
+            for col, width in self.cols.spans:
+                yield Window(row, col, height, width)
 
     def finished_part(self, window: Window) -> Window:
         """The part of a window that no later one covers. These parts cover the image once."""
-        height = window.height if window.row + window.height == self.height else self.step
-        width = window.width if window.col + window.width == self.width else self.step
-        return Window(window.row, window.col, height, width)
+        row, col, height, width = window
+        return Window(row, col, self.rows.finished(row, height), self.cols.finished(col, width))
 
 
 class Blender:
@@ -36,7 +52,6 @@ class Blender:
 
     def __init__(self, grid: WindowGrid) -> None:
         self._grid = grid
-        self._ramp = ((np.arange(grid.overlap) + 0.5) / max(grid.overlap, 1)).astype(np.float32)
         self._left: NDArray[np.float32] | None = None
         self._above: dict[int, NDArray[np.float32]] = {}
 
@@ -47,13 +62,13 @@ class Blender:
 
     def add(self, window: Window, scores: NDArray[np.float32]) -> NDArray[np.float32]:
         """Blend `scores` (K, H, W) in place, and give those of the window's finished part."""
-        overlap, part = self._grid.overlap, self._grid.finished_part(window)
+        rows, cols, part = self._grid.rows, self._grid.cols, self._grid.finished_part(window)
         if window.col and self._left is not None:
-            _fade_in(scores[:, :, :overlap], self._left, self._ramp)
+            _fade_in(scores[:, :, : cols.overlap], self._left, cols.ramp)
         self._left = scores[:, :, part.width :].copy()
         scores = scores[:, :, : part.width]
         if window.col in self._above:
-            _fade_in(scores[:, :overlap], self._above[window.col], self._ramp[:, None])
+            _fade_in(scores[:, : rows.overlap], self._above[window.col], rows.ramp[:, None])
         self._above[window.col] = scores[:, part.height :].copy()
         return scores[:, : part.height]
 

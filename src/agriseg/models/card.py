@@ -41,8 +41,6 @@ class Card(_Frozen):
     coarsest_gsd_m: Positive | None = None
     photo_side_px: int | None = Field(default=None, ge=32, le=4096)
     """Models of photos see each one whole, resized to the area of a square with this side."""
-    shrink: float = Field(default=1, ge=0.01, le=1000)
-    """How many input pixels a side made one pixel in training. Used where no resolution is known."""
     classes: tuple[str, ...] = Field(min_length=2, max_length=NODATA)
     background: tuple[str, ...]
     window_px: int = Field(ge=32, le=2048)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agriseg.errors import InputError
+from agriseg.errors import InputError, ModelError
 from agriseg.models.card import FORMAT_VERSION, Card
 
 CARD, NETWORK, WEIGHTS = "card.json", "network.onnx", "weights.safetensors"
@@ -24,8 +24,8 @@ def write_model(path: Path, card: Card, network: bytes, weights: bytes) -> None:
             archive.writestr(zipfile.ZipInfo(name), content)  # No date, so that equal models are equal files.
 
 
-def damaged(path: Path, cause: object) -> InputError:
-    return InputError(
+def damaged(path: Path, cause: object) -> ModelError:
+    return ModelError(
         f"{path}: the model file is damaged or not agriseg's ({cause}). Copy or train it again."
     )
 

@@ -12,9 +12,9 @@ def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) ->
     from skimage.segmentation import watershed
 
     _, seeds, stats, _ = cv2.connectedComponentsWithStats(
-        (leaf & (planes[0] < -0.5)).view(np.uint8), connectivity=4
+        (leaf & (planes[0] < -2)).view(np.uint8), connectivity=4
     )
-    seeds[stats[seeds, cv2.CC_STAT_AREA] < 12] = 0
+    seeds[stats[seeds, cv2.CC_STAT_AREA] < 40] = 0
     return np.asarray(watershed(planes[0], seeds, mask=leaf), np.int32)
 
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import ArrayImagery, Pixels
 from agriseg.models.card import Card
 from agriseg.models.instances import split_leaves
@@ -15,7 +16,6 @@ from agriseg.models.prepare import network_input, padded, photo_shrink, rescale,
 from agriseg.models.scaling import band_divisors
 from agriseg.models.scores import best_class, enlarge, sigmoid
 
-RGB = ("red", "green", "blue")
 LARGEST_SIDE_PX = 1024
 
 
@@ -32,25 +32,30 @@ class PhotoScores:
 
 def working_size(card: Card, height: int, width: int) -> tuple[int, int]:
     """The size at which a model sees a photo."""
-    if card.photo_side_px:
-        return shrunk(height, width, photo_shrink(height, width, card.photo_side_px))
-    return shrunk(height, width, max(card.shrink, photo_shrink(height, width, LARGEST_SIDE_PX)))
+    side_px = card.photo_side_px or min(LARGEST_SIDE_PX, (height * width) ** 0.5)
+    return shrunk(height, width, photo_shrink(height, width, side_px))
 
 
 def segment_photo(model: Model, rgb: NDArray[np.uint8], *, alone: bool = True) -> PhotoScores:
     """Run a model on an upright photo (H, W, 3). With `alone=False` it uses one core."""
-    card = model.card
-    seen = working_size(card, rgb.shape[0], rgb.shape[1])
+    seen = working_size(model.card, rgb.shape[0], rgb.shape[1])
     while (
         rgb.shape[0] >= 2 * seen[0] and rgb.shape[1] >= 2 * seen[1]
     ):  # Halving 8-bit values is much cheaper.
-        rgb = np.asarray(
-            cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2), interpolation=cv2.INTER_AREA), np.uint8
-        )
-    photo = ArrayImagery(Path("the photo"), RGB, Pixels(np.moveaxis(rgb, 2, 0), np.ones(rgb.shape[:2], bool)))
+        half = rgb.shape[1] // 2, rgb.shape[0] // 2
+        rgb = np.asarray(cv2.resize(rgb, half, interpolation=cv2.INTER_AREA), np.uint8)
     bands = model.usable_bands(RGB, model.path)
-    pixels = Pixels(photo.pixels.values[[RGB.index(band) for band in bands]], photo.pixels.valid)
-    divisors = list(band_divisors(card.scaling, photo, bands).values())
+    pixels = Pixels(np.stack([rgb[:, :, RGB.index(band)] for band in bands]), np.ones(rgb.shape[:2], bool))
+    return segment_pixels(model, Path("The photo"), pixels, bands, alone=alone)
+
+
+def segment_pixels(
+    model: Model, source: Path, pixels: Pixels, bands: tuple[str, ...], *, alone: bool = True
+) -> PhotoScores:
+    """Run a model on a whole image that holds its `bands`."""
+    card = model.card
+    seen = working_size(card, *pixels.valid.shape)
+    divisors = list(band_divisors(card.scaling, ArrayImagery(source, bands, pixels), bands).values())
     image = network_input(rescale(pixels, divisors, seen), bands, padded(seen, card.size_multiple))
     outputs = {
         name: np.stack([enlarge(plane, card.outputs[name], seen, seen) for plane in output])

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.imagery.pixels import Pixels
+from agriseg.imagery.pixels import Imagery, Pixels
+from agriseg.models.card import Card
 
 IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
 """Mean and standard deviation. Other bands take red's."""
@@ -23,13 +24,23 @@ def resize(plane: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.floa
     return np.asarray(cv2.resize(plane, size[::-1], interpolation=method), np.float32)
 
 
-def shrunk(height: int, width: int, shrink: float) -> tuple[int, int]:
-    return max(1, round(height / shrink)), max(1, round(width / shrink))
+def shrunk(height: int, width: int, shrink: tuple[float, float]) -> tuple[int, int]:
+    return max(1, round(height / shrink[0])), max(1, round(width / shrink[1]))
 
 
-def photo_shrink(height: int, width: int, side_px: int) -> float:
-    """The factor that gives a photo the area of a square of `side_px`."""
-    return math.sqrt(height * width) / side_px
+def ground_shrink(card: Card, imagery: Imagery) -> tuple[float, float]:
+    """How many rows and columns of the image make one pixel for the network. In degrees the two differ."""
+    if card.gsd_m is None or imagery.gsd_m is None:
+        return 1.0, 1.0
+    grid = getattr(imagery, "grid", None)
+    tall, wide = (grid and grid.pixel_sides_m) or (imagery.gsd_m, imagery.gsd_m)
+    return card.gsd_m / tall, card.gsd_m / wide
+
+
+def photo_shrink(height: int, width: int, side_px: float) -> tuple[float, float]:
+    """The factors that give a photo the area of a square of `side_px`."""
+    shrink = math.sqrt(height * width) / side_px
+    return shrink, shrink
 
 
 def rescale(pixels: Pixels, divisors: Sequence[float], size: tuple[int, int]) -> Pixels:

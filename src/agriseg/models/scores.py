@@ -10,7 +10,7 @@ from agriseg.models.prepare import resize
 def enlarge(
     plane: NDArray[np.float32], stride: int, seen: tuple[int, int], size: tuple[int, int]
 ) -> NDArray[np.float32]:
-    """Interpolate an output to `size`, dropping the padding around the `seen` pixels of the network's input."""
+    """Interpolate an output to `size`, dropping the padding beyond the `seen` input pixels."""
     if stride > 1:
         plane = np.asarray(
             cv2.resize(plane, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR), np.float32

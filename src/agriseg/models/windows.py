@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
 from agriseg.jobs.batch import core_count, in_threads
-from agriseg.models.blending import Blender, WindowGrid
+from agriseg.models.blending import Axis, Blender, WindowGrid
 from agriseg.models.model import Model, Planes
-from agriseg.models.prepare import network_input, padded, rescale, shrunk
+from agriseg.models.prepare import ground_shrink, network_input, padded, rescale, shrunk
 from agriseg.models.scaling import band_divisors
 from agriseg.models.scores import best_class, enlarge, probability_of_best
 
@@ -71,51 +71,44 @@ class Segmentation:
         self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
         self._tta, self._inside = tta, inside
         self._outputs = ("logits", "gates") if gates else ("logits",)
+        self._check_resolution()
         # A whole number of input pixels per cell of the network's coarsest grid keeps all windows in step.
-        self._cell_px = max(1, round(self._wanted_shrink() * model.card.size_multiple))
-        self._grid = self._window_grid()
+        tall, wide = (max(1, round(s * model.card.size_multiple)) for s in ground_shrink(model.card, imagery))
+        self._cell_px = tall, wide
+        self._grid = WindowGrid(self._axis(imagery.height, tall), self._axis(imagery.width, wide))
         self.divisors = band_divisors(model.card.scaling, imagery, self.bands)
 
-    def _wanted_shrink(self) -> float:
+    def _check_resolution(self) -> None:
         card, gsd_m = self.model.card, self.imagery.gsd_m
         if gsd_m is None or card.gsd_m is None:
-            unknown = (
-                "The image's ground resolution is not known"
-                if gsd_m is None
-                else "The model has no ground resolution"
-            )
-            size = (
-                "native size" if card.shrink == 1 else f"1/{card.shrink:.2g} of native size, as in training"
-            )
-            self.notes.append(f"{unknown}, so the image was run at {size}.")
-            return card.shrink
-        if card.coarsest_gsd_m and gsd_m > card.coarsest_gsd_m * 1.02:
+            lacking = "image" if gsd_m is None else "model"
+            self.notes.append(f"The {lacking} has no ground resolution, so the image was run at native size.")
+        elif card.coarsest_gsd_m and gsd_m > card.coarsest_gsd_m * 1.02:
             raise InputError(
                 f"{self.imagery.path}: {gsd_m * 100:.3g} cm per pixel is too coarse for the model "
                 f"{self.model.name}, whose limit is {card.coarsest_gsd_m * 100:.3g} cm. "
                 f"Fly at {card.gsd_m * 100:.3g} cm per pixel, or train a model on imagery like this."
             )
-        return card.gsd_m / gsd_m
 
-    def _window_grid(self) -> WindowGrid:
-        card, height, width = self.model.card, self.imagery.height, self.imagery.width
+    def _axis(self, length: int, cell_px: int) -> Axis:
+        card = self.model.card
         cells = card.window_px // card.size_multiple
         if not card.fixed_window:
             fewest = SMALLEST_NETWORK_WINDOW_PX // card.size_multiple
-            cells = min(cells, max(fewest, USUAL_WINDOW_PX // self._cell_px))
-        if min(cells * self._cell_px, max(height, width)) > LARGEST_WINDOW_PX:
+            cells = min(cells, max(fewest, USUAL_WINDOW_PX // cell_px))
+        if min(cells * cell_px, length) > LARGEST_WINDOW_PX:
+            limit = LARGEST_WINDOW_PX // (cells * card.size_multiple)
             raise InputError(
-                f"{self.imagery.path}: the image is {self._cell_px / card.size_multiple:.0f} times finer than the "
-                f"model {self.model.name}, and the limit is {LARGEST_WINDOW_PX // (cells * card.size_multiple)}. "
-                "Export it at a coarser resolution."
+                f"{self.imagery.path}: the image is {cell_px / card.size_multiple:.0f} times finer than the "
+                f"model {self.model.name}, and the limit is {limit}. Export it at a coarser resolution."
             )
         shared = min(math.ceil(2 * card.margin_px / card.size_multiple), cells // 2)
-        return WindowGrid(height, width, (cells - shared) * self._cell_px, shared * self._cell_px)
+        return Axis(length, (cells - shared) * cell_px, shared * cell_px)
 
     def blocks(self) -> Iterator[Block]:
         """Yield the map row by row, while the network runs ahead on other threads."""
         windows = list(self._grid)
-        affordable = max(1, (LARGEST_WINDOW_PX // (self._grid.step + self._grid.overlap)) ** 2 // 2)
+        affordable = max(1, LARGEST_WINDOW_PX**2 // (2 * windows[0].height * windows[0].width))
         workers = min(core_count(), MOST_WORKERS, len(windows), affordable)
         blender = Blender(self._grid)
 
@@ -140,7 +133,9 @@ class Segmentation:
         rows, cols = (slice(None), slice(None)) if card.fixed_window else self._imaged_part(pixels.valid)
         part = Pixels(pixels.values[: len(self.bands), rows, cols], pixels.valid[rows, cols])
         height, width = part.valid.shape
-        seen = shrunk(height, width, self._cell_px / card.size_multiple)
+        seen = shrunk(
+            height, width, (self._cell_px[0] / card.size_multiple, self._cell_px[1] / card.size_multiple)
+        )
         size = padded(seen, card.window_px if card.fixed_window else card.size_multiple)
         image = network_input(rescale(part, list(self.divisors.values()), seen), self.bands, size)
         planes = [
@@ -155,8 +150,8 @@ class Segmentation:
 
     def _imaged_part(self, valid: NDArray[np.bool_]) -> tuple[slice, slice]:
         left, top, width, height = cv2.boundingRect(np.ascontiguousarray(valid).view(np.uint8))
-        return slice(top - top % self._cell_px, top + height), slice(
-            left - left % self._cell_px, left + width
+        return slice(top - top % self._cell_px[0], top + height), slice(
+            left - left % self._cell_px[1], left + width
         )
 
     def _run(self, image: Planes, alone: bool) -> dict[str, Planes]:

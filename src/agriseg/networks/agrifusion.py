@@ -92,8 +92,7 @@ class Branches(nn.Module):
 
 
 def _bands(image: Tensor, channels: list[int]) -> Tensor:
-    chosen = image[:, channels]
-    return chosen if torch.jit.is_tracing() else chosen.contiguous(memory_format=torch.channels_last)  # type: ignore[attr-defined]
+    return image[:, channels].contiguous(memory_format=torch.channels_last)
 
 
 class AgriFusion(Network):
@@ -144,8 +143,7 @@ class AgriFusionLite(Network):
         self.branches = Branches(
             task.bands, Mobile, lambda bands: Mobile(bands, halved=True), widths, local=True
         )
-        self.pyramid = nn.ModuleList(conv_bn_relu(width, outputs) for outputs in (width, width, width))
-        self.narrow = nn.Conv2d(width, detail, 1)
+        self.pyramid = nn.ModuleList(conv_bn_relu(width, outputs) for outputs in (width, width, detail))
         self.detail = Detail(len(task.bands), detail)
         self.classifier = nn.Conv2d(detail, len(task.channel_names), 1)
 
@@ -153,7 +151,7 @@ class AgriFusionLite(Network):
         (*finer, x), gates = self.branches(image, present)
         for mix, fused in zip(self.pyramid, reversed(finer), strict=True):
             x = mix(fused + enlarge(x, 2))
-        return self.split(self.classifier(self.detail(self.narrow(x), image))) | gates
+        return self.split(self.classifier(self.detail(x, image))) | gates
 
     def encoders(self) -> list[Encoder]:
         return self.branches.encoders()

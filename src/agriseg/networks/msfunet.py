@@ -32,7 +32,8 @@ class Size:
 
 
 PAPER = Size((512, 256, 128, 64), conv_relu, expansion=8, drop_path=0.1, local=False)
-LITE = Size((64, 32, 16), conv_bn_relu, expansion=2, drop_path=0.0, local=True)
+LITE = Size((64, 32, 32), conv_bn_relu, expansion=2, drop_path=0.0, local=True)
+DETAIL_WIDTH = 16
 
 
 class Mff(nn.Module):
@@ -103,7 +104,7 @@ class Level(nn.Module):
 
 
 class _Unet(Network):
-    def __init__(self, task: Task, backbone: Backbone, size: Size) -> None:
+    def __init__(self, task: Task, backbone: Backbone, size: Size, features: int) -> None:
         super().__init__(task)
         self.backbone = backbone
         self.size_multiple, self.pools_globally = backbone.strides[-1], not size.local
@@ -113,7 +114,7 @@ class _Unet(Network):
         self.levels = nn.ModuleList(
             Level(skips[i], below[i], far[i], width, strides[i], size) for i, width in enumerate(size.widths)
         )
-        self.classifier = nn.Conv2d(size.widths[-1], len(task.channel_names), 1)
+        self.classifier = nn.Conv2d(features, len(task.channel_names), 1)
 
     def decode(self, image: Tensor) -> Tensor:
         *skips, below = self.backbone(image)
@@ -130,7 +131,7 @@ class MsfUnet(_Unet):
     """The paper's size, decoded at full resolution."""
 
     def __init__(self, task: Task) -> None:
-        super().__init__(task, Vgg(task.bands), PAPER)
+        super().__init__(task, Vgg(task.bands), PAPER, PAPER.widths[-1])
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
         return self.split(self.classifier(self.decode(image)))
@@ -145,11 +146,12 @@ class MsfUnetLite(_Unet):
     """A mobile encoder and three narrow levels, sharpened to stride 2."""
 
     def __init__(self, task: Task) -> None:
-        super().__init__(task, Mobile(task.bands), LITE)
-        self.detail = Detail(len(task.bands), LITE.widths[-1])
+        super().__init__(task, Mobile(task.bands), LITE, DETAIL_WIDTH)
+        self.narrow = nn.Conv2d(LITE.widths[-1], DETAIL_WIDTH, 1)
+        self.detail = Detail(len(task.bands), DETAIL_WIDTH)
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
-        return self.split(self.classifier(self.detail(self.decode(image), image)))
+        return self.split(self.classifier(self.detail(self.narrow(self.decode(image)), image)))
 
     def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
         return super().band_readers() | {self.detail.stem: self.task.bands}

@@ -36,17 +36,16 @@ def _dice(overlap: Tensor, total: Tensor) -> Tensor:
     return (2 * overlap + SMOOTHING) / (total + SMOOTHING)
 
 
-def _binary_loss(logit: Tensor, truth: Tensor, known: Tensor) -> Tensor:
-    cross_entropy = F.binary_cross_entropy_with_logits(logit, truth, known, reduction="sum")
-    probability = logit.sigmoid() * known
-    dice = _dice((probability * truth).sum(), probability.sum() + truth.sum())
-    return cross_entropy / known.sum().clamp(min=1) + 1 - dice
+def _binary_loss(logit: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    cross_entropy = F.binary_cross_entropy_with_logits(logit, truth, weights, reduction="sum")
+    probability = logit.sigmoid() * weights
+    dice = _dice((probability * truth).sum(), probability.sum() + (truth * weights).sum())
+    return cross_entropy / weights.sum().clamp(min=1) + 1 - dice
 
 
 def _instance_loss(planes: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
-    on_leaf = (weights > 0).float()
     # An offset's error counts against its leaf's size, and small leaves count for more than their area.
     error = (planes[:, 1:] - truth[:, 1:]).abs().sum(1) * weights
     emphasis = weights.sqrt()
     offsets = (error * emphasis).sum() / emphasis.sum().clamp(min=1)
-    return _binary_loss(planes[:, 0], truth[:, 0], on_leaf) + 2 * offsets
+    return 1.5 * _binary_loss(planes[:, 0], truth[:, 0], emphasis) + 2 * offsets

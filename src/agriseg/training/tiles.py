@@ -13,7 +13,7 @@ from agriseg.datasets.sample import Labels, Region, Sample
 from agriseg.imagery.pixels import NODATA, Imagery, Pixels
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.models.card import Card
-from agriseg.models.prepare import BRIGHTEST, photo_shrink, rescale, shrunk
+from agriseg.models.prepare import BRIGHTEST, ground_shrink, photo_shrink, rescale, shrunk
 from agriseg.models.scaling import band_divisors
 
 STEPS_PER_UNIT = 65535 / BRIGHTEST
@@ -76,10 +76,10 @@ class TileReader:
         )
         return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts)
 
-    def _shrink(self, image: Imagery) -> float:
+    def _shrink(self, image: Imagery) -> tuple[float, float]:
         if self._card.photo_side_px:
             return photo_shrink(image.height, image.width, self._card.photo_side_px)
-        return self._card.gsd_m / image.gsd_m if self._card.gsd_m and image.gsd_m else self._card.shrink
+        return ground_shrink(self._card, image)
 
 
 def _nearest(plane: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

@@ -11,13 +11,14 @@ import torch
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset, Region
+from agriseg.datasets.sample import Dataset, Labels, Region, Sample
 from agriseg.datasets.split import split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
 from agriseg.imagery.bands import band_names
+from agriseg.imagery.pixels import Window
 from agriseg.jobs.batch import PathLike, Progress, no_progress
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.outputs import require_writable, whole
 from agriseg.models.card import Card
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.networks.network import Network, Task
@@ -132,6 +133,7 @@ def _require_sensible(
     """Refuse now what would otherwise fail after the training."""
     if output.suffix != ".agriseg" or output.is_dir():
         raise InputError(f"{output}: a model is a file whose name ends in .agriseg. Pass -o NAME.agriseg.")
+    require_writable(output)
     if minutes is not None and steps is not None:
         raise InputError("Give --minutes or --steps, not both.")
     if (
@@ -150,8 +152,8 @@ def _require_sensible(
 def _with_targets(data: Dataset) -> Dataset:
     """Read every mask's foreground as the photo's main leaf."""
 
-    def marked(sample):  # type: ignore[no-untyped-def]
-        def read(window):  # type: ignore[no-untyped-def]
+    def marked(sample: Sample) -> Sample:
+        def read(window: Window) -> Labels:
             labels = sample.read_labels(window)
             return replace(labels, target=(labels.classes > 0) & (labels.classes < len(data.classes)))
 

@@ -1,0 +1,47 @@
+"""Train the bundled `leaf` model on the set that leaf_data.py builds.
+
+python recipes/leaf.py SET src/agriseg/models/bundled/leaf.agriseg --minutes 27
+"""
+
+from pathlib import Path
+
+import leaf_data
+import typer
+
+import agriseg
+from agriseg.training.recipe import Recipe
+
+RECIPE = Recipe(
+    crop_px=256, batch=4, learning_rate=2.5e-3, rare_class_share=0.3, zoom=1.6, gain=0.35, band_gain=0.12
+)
+CARD = {
+    "photo_side_px": 384,
+    "scope": "Colour photos and scans of detached leaves, potted rosettes and foliage, seen face on.",
+    "credits": (
+        "BRACOL coffee leaves: Esgario, Krohling et al. (MIT, CC BY 4.0)",
+        "PhilMedic leaves: Custodio 2024 (CC BY 4.0), with model-made masks",
+        "iBean: Makerere AI Lab and NaCRRI 2020 (MIT), model-labelled with SAM 2.1",
+        "BPLD: Talasila et al. 2022 (CC BY 4.0), model-labelled with SAM 2.1",
+        "COLD: Aishwarya and Reddy 2024 (CC BY 4.0), model-labelled with SAM 2.1",
+        "DeepWeeds backgrounds: Olsen et al. 2019 (CC BY 4.0)",
+        "MobileNetV4 ImageNet weights: timm (Apache-2.0)",
+    ),
+    "terms": "Apache-2.0; keep the credits.",
+}
+
+
+def main(data: Path, output: Path, minutes: float = 27) -> None:
+    result = agriseg.train(
+        leaf_data.load(data),
+        output,
+        instances=True,
+        target=True,
+        minutes=minutes,
+        recipe=RECIPE,
+        card_fields=CARD,
+    )
+    print(result.steps, "steps", result.card.scores)
+
+
+if __name__ == "__main__":
+    typer.run(main)

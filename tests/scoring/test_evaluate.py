@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+from fakes import colour_model
+from PIL import Image
+
+import agriseg
+
+COLOURS = {"soil": (120, 90, 60), "crop": (30, 200, 30), "weed": (200, 200, 30)}
+
+
+@pytest.fixture
+def scene(tmp_path):
+    """A model that is right but for 100 crop pixels, which are labelled weed."""
+    shown = np.zeros((40, 50), np.uint8)
+    shown[:10], shown[10:20] = 1, 2
+    labelled = shown.copy()
+    labelled[:2], labelled[-1] = 2, 255
+    for folder, picture in {"images": np.uint8(list(COLOURS.values()))[shown], "masks": labelled}.items():
+        (tmp_path / "data" / folder).mkdir(parents=True)
+        Image.fromarray(picture).save(tmp_path / "data" / folder / "a.png")
+    return colour_model(tmp_path / "m.agriseg", COLOURS), tmp_path / "data", shown
+
+
+def test_scores_are_fractions_by_class_name(scene, cli):
+    status, out, _ = cli("evaluate", *scene[:2], "--json")
+    scores = json.loads(out)
+    assert status == 0
+    assert scores["iou"] == pytest.approx({"soil": 1, "crop": 0.8, "weed": 5 / 6})
+    assert scores["confusion"] == [[950, 0, 0], [0, 400, 0], [0, 100, 500]]
+    assert "mIoU 87.8%" in cli("evaluate", *scene[:2])[1]
+
+
+def test_a_model_with_another_class_order_scores_the_same(scene, tmp_path):
+    model = colour_model(tmp_path / "reversed.agriseg", dict(reversed(COLOURS.items())))
+    assert agriseg.evaluate(model, scene[1], classes=list(COLOURS)).iou == agriseg.evaluate(*scene[:2]).iou
+
+
+def test_a_class_that_the_model_lacks_is_named(scene, cli):
+    status, _, error = cli("evaluate", *scene[:2], "--classes", "soil,beet,weed")
+    assert (status, "no class beet" in error) == (2, True)
+
+
+@pytest.mark.parametrize("fields", [{}, {"photo_side_px": 180}])
+def test_predict_writes_ids_at_the_inputs_size(scene, tmp_path, fields):
+    model = colour_model(tmp_path / "n.agriseg", COLOURS, **fields)
+    (result,) = agriseg.predict(model, scene[1] / "images", tmp_path / "out").results
+    assert result.mask == tmp_path / "out" / "a.png"
+    np.testing.assert_array_equal(Image.open(result.mask), scene[2], strict=True)
+
+
+def test_predict_never_replaces_labels_or_its_input(scene, cli):
+    model, data, _ = scene
+    for folder in ("masks", "images"):
+        before = (data / folder / "a.png").read_bytes()
+        assert cli("predict", model, data / "images" / "a.png", "-o", data / folder)[0] == 2
+        assert (data / folder / "a.png").read_bytes() == before
+
+
+def test_a_batch_does_the_good_files_and_lists_the_bad(scene, cli, tmp_path):
+    model, data, _ = scene
+    (data / "images" / "cut.png").write_bytes((data / "images" / "a.png").read_bytes()[:90])
+    for _ in range(2):
+        status, _, error = cli("predict", model, data / "images", "-o", tmp_path / "out")
+        assert (status, "cut.png" in error) == (1, True)
+        assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.png"]

@@ -1,0 +1,160 @@
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import agriseg
+from agriseg.datasets.open import open_dataset
+from agriseg.datasets.split import split
+from agriseg.training import loop, tiles
+from agriseg.training.losses import class_loss
+from agriseg.training.recipe import Recipe
+
+QUICK = {"recipe": Recipe(crop_px=64, batch=2, learning_rate=1e-2), "pretrained": False}
+CLASSES = ["ground", "spot"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    random = np.random.default_rng(0)
+    for index in range(6):
+        mask = np.kron(random.random((4, 4)) < 0.3, np.ones((16, 16))).astype(np.uint8)
+        image = np.uint8([(130, 90, 60), (40, 170, 50)])[mask] + random.integers(
+            30, size=(64, 64, 3), dtype=np.uint8
+        )
+        for folder, picture in {"images": image, "masks": mask}.items():
+            (tmp_path / "data" / folder).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(picture).save(tmp_path / "data" / folder / f"{index}.png")
+    return tmp_path / "data"
+
+
+def quick(data, name="m", **options):
+    return agriseg.train(data, data.parent / f"{name}.agriseg", **{"classes": CLASSES, **QUICK} | options)
+
+
+def stop_at(step, error):
+    def progress(task, share):
+        if task.startswith(f"Training: step {step},"):
+            raise error
+
+    return progress
+
+
+@pytest.mark.parametrize(
+    ("options", "architecture"), [({}, "msfunet-lite"), ({"gsd_m": 0.02}, "agrifusion-lite")]
+)
+def test_it_picks_a_network_and_learns(data, options, architecture):
+    result = quick(data, steps=50, **options)
+    assert result.card.architecture == architecture
+    assert agriseg.evaluate(result.model, data).miou > 0.85
+    assert "Worst cases" in result.report.read_text("utf-8")
+    assert result.log.read_text().startswith("step,seconds,loss,miou")
+
+
+def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
+    whole = quick(data, "whole", steps=5)
+    with pytest.raises(SystemExit):
+        quick(data, steps=5, progress=stop_at(3, SystemExit))
+    assert not (data.parent / "m.agriseg").exists()
+    seen = []
+    resumed = quick(data, steps=5, progress=lambda task, share: seen.append(task))
+    assert sum(task.startswith("Training") for task in seen) == 2
+    assert resumed.model.read_bytes() == whole.model.read_bytes()
+    assert not list(data.parent.glob("*.checkpoint"))
+
+
+def test_ctrl_c_keeps_a_model(data):
+    result = quick(data, steps=1000, progress=stop_at(2, KeyboardInterrupt))
+    assert (result.steps, result.interrupted) == (2, True)
+    assert agriseg.load_model(result.model).card == result.card
+
+
+def test_minutes_end_the_run_from_the_command_line(data, cli):
+    started = time.monotonic()
+    status, out, _ = cli("train", data, "-o", data.parent / "m.agriseg", "--minutes", 0.02, "--no-pretrained")
+    assert (status, "Trained msfunet-lite" in out) == (0, True)
+    assert time.monotonic() - started < 1.2 + 45
+
+
+def test_a_batch_that_is_not_a_number_changes_nothing(data, monkeypatch):
+    draw, calls = loop.draw_batch, []
+
+    def poisoned(*arguments):
+        calls.append(batch := draw(*arguments))
+        return batch | {"image": batch["image"] * np.nan} if len(calls) == 2 else batch
+
+    clean = quick(data, "clean", steps=1)
+    monkeypatch.setattr(loop, "draw_batch", poisoned)
+    assert quick(data, steps=2).model.read_bytes() == clean.model.read_bytes()
+
+
+def test_a_batch_with_nothing_labelled_has_no_loss():
+    logits = torch.randn(1, 3, 4, 4, requires_grad=True)
+    loss = class_loss(logits, torch.full((1, 4, 4), 255, dtype=torch.uint8))
+    loss.backward()
+    assert (loss.item(), logits.grad.abs().max().item()) == (0, 0)
+
+
+def test_fine_tuning_takes_new_classes_and_outputs(data):
+    first = quick(data, "first", steps=1, card_fields={"credits": ("Somebody's data",)})
+    card = quick(data, steps=1, start_from=first.model, classes=["ground", "leaf"], target=True).card
+    assert (card.classes, card.credits) == (("ground", "leaf"), ("Somebody's data",))
+    assert (card.initial_weights, set(card.outputs)) == ("first, from random", {"logits", "target"})
+
+
+def test_data_larger_than_the_pool_takes_turns(data, monkeypatch):
+    monkeypatch.setattr(tiles, "POOL_BYTES", 2.5 * 64 * 64 * 8)
+    card = quick(data, steps=1).card
+    regions = split(open_dataset(data), share=0).train
+    pool, seen = tiles.Pool(tiles.TileReader(card), regions, seed=0), set()
+    for _ in range(6):
+        pool.refresh()
+        seen |= {tile.name for tile in pool.tiles}
+        assert len(pool.tiles) == 2
+    assert len(seen) == 6
+
+
+def test_a_model_with_optional_bands_runs_without_them(data):
+    result = quick(data, steps=1, optional_bands=["blue"], recipe=replace(QUICK["recipe"], band_dropout=1))
+    assert agriseg.evaluate(result.model, data, bands=["red", "green", "-"]).images == 6
+
+
+SPOIL = {
+    "missing": (lambda data: data.rename(data.with_name("gone")), "no such file"),
+    "truncated": (lambda data: cut_short(data / "images" / "3.png"), "3.png"),
+    "wrong size": (lambda data: Image.new("L", (60, 64)).save(data / "masks" / "3.png"), "3.png"),
+    "unknown value": (lambda data: Image.new("L", (64, 64), 7).save(data / "masks" / "3.png"), "7"),
+}
+
+
+def cut_short(path: Path):
+    path.write_bytes(path.read_bytes()[:4000])
+
+
+@pytest.mark.parametrize(("spoil", "cause"), SPOIL.values(), ids=SPOIL)
+def test_bad_data_gets_one_message_and_leaves_nothing(data, cli, spoil, cause):
+    spoil(data)
+    output = data.parent / "out" / "m.agriseg"
+    status, _, error = cli(
+        "train", data, "-o", output, "--classes", "ground,spot", "--no-pretrained", "--steps", 1
+    )
+    assert (status, error.count("\n"), cause in error) == (2, 1, True)
+    assert not output.parent.exists()
+
+
+@pytest.mark.parametrize(
+    "options", [{"minutes": 0}, {"steps": -1}, {"minutes": 1, "steps": 1}, {"arch": "x"}]
+)
+def test_impossible_options_are_refused_before_any_work(tmp_path, options):
+    with pytest.raises(agriseg.InputError, match=r"--minutes|Choose from"):
+        agriseg.train(tmp_path / "absent", tmp_path / "m.agriseg", **options)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_training(data):
+    with pytest.raises(agriseg.InputError, match="cannot write"):
+        agriseg.train(data, data / "images" / "0.png" / "m.agriseg", pretrained=False)
