@@ -14,7 +14,7 @@ COLOUR_BLEED = 0.03
 """Cameras and JPEG smear colour across an edge by about this share of its contrast."""
 SHADING = 0.08
 """Even where no shadow is seen nearby, the ground may darken by this share toward a leaf."""
-FARTHER_WEIGHT = 0.02
+FARTHER_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)

@@ -25,15 +25,17 @@ GROUND, TISSUE, PALE = 0, 1, 2
 MARGIN_CELLS = 10
 TILE_SAMPLES = 4
 REACH_CELLS = 3.0
-SEPARATION_RANGE = (2.5, 7.0)
+SEPARATION_RANGE = (2.0, 5.5)
 """Between these separations of the colours, their vote grows from nothing to its full reach."""
 LOGITS_PER_CELL = 2.0
 VOTE_STEEPNESS = 8.0
 STRANGENESS = 12.0
 """The squared distance from every mixture of leaf and ground at which a colour's vote is halved."""
-PLAIN_ROUGHNESS = 0.2
-PLAIN_SEPARATION = 3.5
+PLAIN_ROUGHNESS = 0.25
+PLAIN_SEPARATION = 3.0
 GROUND_LIKE = 0.25
+SLIP_SHARES = (0.45, 0.6)
+"""A leaf sample with less of the leaf's colour than the first is a slip, as is ground above the second."""
 _LEVELS_PER_CELL = 16
 _BATCH_PX = 1 << 16
 
@@ -97,12 +99,13 @@ def _doubtful_tiles(photo: Pyramid, view: View, depth: Floats, window: Window, s
     is_leaf, is_ground = depths > 0.5, depths < -1
     if not (is_leaf.any() and is_ground.any()):
         return None
-    # Samples that plainly have the other side's colour are the network's slips, and would blur the lesson.
+    # A first estimate finds the network's slips, which would blur the two colours into each other.
     share = nearby_colours(samples, is_leaf, is_ground, grid).leaf_share(samples)
-    colours = nearby_colours(samples, is_leaf & (share > 0.2), is_ground & (share < 0.8), grid)
+    is_leaf, is_ground = is_leaf & (share > SLIP_SHARES[0]), is_ground & (share < SLIP_SHARES[1])
+    colours = nearby_colours(samples, is_leaf, is_ground, grid)
 
     on_edge = (np.abs(depths) < REACH_CELLS + 0.5).any(axis=1)
-    may_open = _may_hold_holes(photo, view, window, step, colours, grid) & (depths > 0).any(axis=1)
+    may_open = _may_hold_holes(photo, window, step, colours, grid) & (depths > 0).any(axis=1)
     chosen = on_edge | may_open
     discriminant = colours[chosen].discriminant()
     reach = np.interp(discriminant.separation, SEPARATION_RANGE, (0, REACH_CELLS)).astype(np.float32)
@@ -113,15 +116,13 @@ def _doubtful_tiles(photo: Pyramid, view: View, depth: Floats, window: Window, s
 
 
 def _may_hold_holes(
-    photo: Pyramid, view: View, window: Window, step: int, colours: Colours, grid: tuple[int, int]
+    photo: Pyramid, window: Window, step: int, colours: Colours, grid: tuple[int, int]
 ) -> NDArray[np.bool_]:
     """Tiles on a plain ground where some of it may show through. Averaged samples miss no pinhole."""
     size = (-(-window.width // step), -(-window.height // step))
     averaged = cv2.resize(photo.crop(window, step), size, interpolation=cv2.INTER_AREA)
     lightened = colours.leaf_share(_by_tile(averaged, grid).astype(np.float32)).min(axis=1) < 0.75
     lightened = cv2.dilate(lightened.reshape(grid).view(np.uint8), np.ones((3, 3), np.uint8)).ravel() > 0
-    if view.lesion is not None:
-        lightened &= _by_tile(view.enlarge(view.lesion.view(np.uint8), window, step), grid).mean(axis=1) < 0.5
     return np.asarray(lightened & (colours.ground_roughness < PLAIN_ROUGHNESS))
 
 

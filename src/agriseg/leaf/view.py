@@ -20,7 +20,6 @@ MIN_LEAF_CELLS = 12
 ZOOM_RANGE = (1.8, 4.0)
 ZOOM_FILL = 0.7
 """The share of the closer view's side that the leaves span; the rest is context."""
-MAX_CELLS_PER_PX = 1.5
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _closer_window(view: View) -> Window | None:
         return None
     leaves, photo = view.around(view.instances > 0, 0), view.window
     photo_side = math.sqrt(photo.height * photo.width)
-    smallest = photo_side / min(ZOOM_RANGE[1], view.cell_px * MAX_CELLS_PER_PX)
+    smallest = photo_side / min(ZOOM_RANGE[1], view.cell_px)
     wanted = max(smallest, max(leaves.height, leaves.width) / ZOOM_FILL / 1.5)
     height, width = (
         min(math.ceil(max(wanted, span / ZOOM_FILL)), limit)
