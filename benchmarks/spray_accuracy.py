@@ -42,7 +42,7 @@ def degrade(mosaic: Source, gsd_m: float, path: Path) -> Path:
     share = average(pixels.valid)
     values = np.stack([average(band * pixels.valid) / np.maximum(share, 1e-6) for band in pixels.values])
     dtype, crs = pixels.values.dtype, mosaic.grid.crs
-    transform = mosaic.grid.transform * Affine.scale(mosaic.width / width, mosaic.height / height)
+    transform = mosaic.grid.transform @ Affine.scale(mosaic.width / width, mosaic.height / height)
     with rasterio.open(
         path, "w", "GTiff", width, height, len(values), crs, transform, dtype, photometric="minisblack"
     ) as file:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agriseg.demo import run_demo as run_demo
     from agriseg.errors import InputError as InputError
     from agriseg.field.map import map_field as map_field
     from agriseg.field.prescribe import prescribe as prescribe
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from agriseg.leaf.measure import measure_leaves as measure_leaves
     from agriseg.leaf.sheet import write_sheet as write_sheet
     from agriseg.models.model import load_model as load_model
-    from agriseg.demo import run_demo as run_demo
     from agriseg.prediction import predict as predict
     from agriseg.scoring.evaluate import evaluate as evaluate
     from agriseg.training.train import train as train
@@ -49,5 +49,5 @@ if not TYPE_CHECKING:
             from agriseg.errors import InputError
 
             raise InputError(
-                f'Training needs {error.name}, which is not installed. In the agriseg folder: pip install ".[train]"'
+                f'Training needs {error.name}. Install it from the agriseg folder: pip install ".[train]"'
             ) from error

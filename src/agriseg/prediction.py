@@ -35,7 +35,7 @@ def predict(
     gsd_m: float | None = None,
     progress: Progress = no_progress,
 ) -> Batch[Prediction]:
-    """Write `output/<stem>.png` for each image: class ids at its upright size, and 255 outside the imagery."""
+    """Write `output/<stem>.png` for each image: class ids at its upright size, 255 outside the imagery."""
     loaded, folder = load_model(model), Path(output)
 
     def predict_one(item: Input) -> Prediction:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from agriseg.cli import options
 from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
 
 
@@ -16,24 +17,19 @@ def inspect(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="An HTML page of a dataset's labels on its images.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    classes: Annotated[str | None, typer.Option(help="Class names from id 0: soil,crop,weed.")] = None,
-    bands: Annotated[str | None, typer.Option(help="Band names in the file's order: nir,green,red.")] = None,
-    sensor: Annotated[
-        str | None, typer.Option(help="A camera's band order, for a raster: micasense.")
-    ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A mosaic's polygons, or labels kept elsewhere.")
-    ] = None,
-    instances: Annotated[bool, typer.Option("--instances", help="Each leaf has its own label.")] = False,
-    gsd: Annotated[str | None, typer.Option(help="The pixel size, without a georeference: 2cm.")] = None,
+    as_json: options.Json = False,
+    classes: options.Classes = None,
+    bands: options.Bands = None,
+    sensor: Annotated[str | None, typer.Option(help="A camera's band order, as for map.")] = None,
+    labels: options.Labels = None,
+    instances: options.Instances = False,
+    gsd: options.Gsd = None,
 ) -> None:
     """Show what agriseg sees in a raster, a dataset or a model, and what is wrong with it.
 
     Example: agriseg inspect my-labels/ --classes soil,crop,weed -o labels.html
     """
     from agriseg import inspection
-    from agriseg.imagery.ground import parse_length_m
     from agriseg.jobs.batch import Batch
     from agriseg.models.card import Card
 
@@ -46,7 +42,7 @@ def inspect(
             sensor=sensor,
             labels=labels,
             instances=instances,
-            gsd_m=None if gsd is None else parse_length_m(gsd),
+            gsd_m=options.metres(gsd),
             progress=progress,
         )
     described = found.results if isinstance(found, Batch) else [found]

@@ -4,15 +4,15 @@ import sys
 
 import typer
 
+from agriseg.cli.demo import demo
+from agriseg.cli.evaluate import evaluate
 from agriseg.cli.growth import growth
 from agriseg.cli.inspect import inspect
 from agriseg.cli.map import map_rasters
 from agriseg.cli.measure import measure
+from agriseg.cli.predict import predict
 from agriseg.cli.prescribe import prescribe
 from agriseg.cli.sheet import sheet
-from agriseg.cli.demo import demo
-from agriseg.cli.evaluate import evaluate
-from agriseg.cli.predict import predict
 from agriseg.cli.train import train
 from agriseg.errors import InputError
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from agriseg.cli import options
 from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
 from agriseg.errors import InputError
 from agriseg.imagery.bands import SENSORS
@@ -22,10 +23,7 @@ def map_rasters(
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="A model file or a bundled name.")
     ] = "weeds",
-    bands: Annotated[
-        str | None,
-        Option(metavar="NAMES", help="The bands in order, such as nir,green,red; - leaves one out."),
-    ] = None,
+    bands: options.Bands = None,
     sensor: Annotated[
         str | None, Option(metavar="NAME", help=f"A known band order: {', '.join(SENSORS)}.")
     ] = None,
@@ -33,10 +31,7 @@ def map_rasters(
         list[str] | None,
         Option(metavar="NAME=FILE", help="One band's own file, in place of RASTER. Repeat it."),
     ] = None,
-    gsd: Annotated[
-        str | None,
-        Option(metavar="LENGTH", help="The pixel size of imagery with no georeference, such as 2cm."),
-    ] = None,
+    gsd: options.Gsd = None,
     zones: Annotated[
         Path | None, Option(metavar="FILE", help="Plots to give figures for, in zones.csv.")
     ] = None,
@@ -59,7 +54,6 @@ def map_rasters(
         )
 
     from agriseg.field.map import FLIGHTS_FILE, map_field
-    from agriseg.imagery.ground import parse_length_m
 
     with progress_bars() as progress:
         batch = map_field(
@@ -68,9 +62,9 @@ def map_rasters(
             model=model,
             bands=split_names(bands),
             sensor=sensor,
-            gsd_m=None if gsd is None else parse_length_m(gsd),
+            gsd_m=options.metres(gsd),
             zones=zones,
-            inset_m=0 if inset is None else parse_length_m(inset),
+            inset_m=options.metres(inset) or 0,
             boundary=boundary,
             indices=indices,
             confidence=confidence,
@@ -85,9 +79,9 @@ def map_rasters(
     exit_if_any_failed(batch.failures, len(batch.results))
 
 
-def _band_files(options: list[str]) -> dict[str, Path]:
+def _band_files(given: list[str]) -> dict[str, Path]:
     files = {}
-    for option in options:
+    for option in given:
         name, _, path = option.partition("=")
         if not name or not path or name in files:
             raise InputError(

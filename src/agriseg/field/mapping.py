@@ -75,7 +75,7 @@ class FieldMapping:
         self, imagery: Source, model: Model, options: MapOptions, draft: Path, stack: ExitStack
     ) -> None:
         self._imagery, self._model, self._options, self._draft = imagery, model, options, draft
-        used = _usable_bands(imagery, model)
+        used = model.bands_in(imagery)
         shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
         self._indices = _indices(imagery, options)
         self.zones = _zone_tally(imagery, model, options, self._indices)
@@ -167,12 +167,6 @@ class FieldMapping:
             notes=notes,
             files=self.files,
         )
-
-
-def _usable_bands(imagery: Source, model: Model) -> tuple[str, ...]:
-    if imagery.band_problem:
-        raise InputError(f"{imagery.path}: {imagery.band_problem}")
-    return model.usable_bands(imagery.bands, imagery.path)
 
 
 def _indices(imagery: Source, options: MapOptions) -> Indices:

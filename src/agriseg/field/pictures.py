@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from agriseg.reports.palette import Colour
 from agriseg.field.preview import Overview
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import NODATA
 from agriseg.reports.page import data_uri, image_uri
+from agriseg.reports.palette import Colour
 
 OUTSIDE: Colour = (244, 247, 243)
 """The page's panel colour, so that ground outside the flight disappears."""

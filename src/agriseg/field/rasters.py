@@ -15,12 +15,12 @@ from rasterio.errors import RasterioError
 
 from agriseg.errors import InputError
 from agriseg.field.indices import Indices
-from agriseg.reports.palette import class_colours
 from agriseg.imagery.gdal import gdal_window, quietly_unreferenced
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import NODATA
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
+from agriseg.reports.palette import class_colours
 
 CLASSES_FILE = "classes.tif"
 _TILE_PX = 512

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import shapely
 
-from agriseg.reports.palette import Colour, class_colours
 from agriseg.field.pictures import COVER_COLOURS, Painter, cover
 from agriseg.field.preview import Overview, Samples
 from agriseg.field.summary import FieldMap
@@ -17,6 +16,7 @@ from agriseg.imagery.ground import M2_PER_HA, Grid, format_length
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
 from agriseg.reports.page import write_page
+from agriseg.reports.palette import Colour, class_colours
 
 if TYPE_CHECKING:
     from agriseg.field.zones import ZoneTally

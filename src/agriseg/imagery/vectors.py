@@ -68,7 +68,7 @@ def _place(path: Path, layer: Layer, grid: Grid) -> Iterator[Shape]:
                 f"{path}: its coordinates do not fit its coordinate system. "
                 "Export it again with its coordinate system set (for GeoJSON, as WGS 84)."
             )
-        return np.column_stack(~grid.transform * (x, y))
+        return np.column_stack(~grid.transform @ (x, y))
 
     for index, geometry in zip(areas, polygons_of(shapely.transform(flat[areas], to_pixels)), strict=True):
         yield Shape(geometry, layer.attributes[index])

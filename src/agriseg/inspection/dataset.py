@@ -13,16 +13,16 @@ from agriseg.datasets.checks import check, class_pixels
 from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset, Finding, Region
 from agriseg.datasets.survey import survey
-from agriseg.reports.palette import class_colours
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.jobs.outputs import whole
-from agriseg.reports.page import image_uri, write_page
+from agriseg.reports.overlay import overlay_uri
+from agriseg.reports.page import write_page
+from agriseg.reports.palette import class_colours
 
 _MOST_OVERLAYS = 36
 _OVERLAY_PX = 512
-_TINT = 0.3
 _GROUND_LEVEL = 110
 """Imagery that is not 8-bit colour is balanced so that its commonest ground is this grey."""
 
@@ -79,10 +79,8 @@ def describe_dataset(dataset: Dataset, output: Path | None = None) -> DatasetDes
 
 def _write_page(page: Path, dataset: Dataset, description: DatasetDescription) -> None:
     colours = class_colours(dataset.classes)
-    palette = np.zeros((NODATA + 1, 3), np.uint8)
-    palette[: len(colours)] = np.reshape(colours, (-1, 3))
     regions = _worth_showing(dataset, description)
-    pictures = in_threads(lambda region: _overlay(dataset, region, palette), regions, core_count())
+    pictures = in_threads(lambda region: _overlay(dataset, region), regions, core_count())
     with whole(page) as draft:
         write_page(
             draft,
@@ -109,8 +107,7 @@ def _worth_showing(dataset: Dataset, description: DatasetDescription) -> list[Re
     return list(dict.fromkeys([*named, *fullest, *others]))[:_MOST_OVERLAYS]
 
 
-def _overlay(dataset: Dataset, region: Region, palette: NDArray[np.uint8]) -> str:
-    """Classes are tinted and outlined, and unlabelled pixels are dimmed."""
+def _overlay(dataset: Dataset, region: Region) -> str:
     window = _closer(region) if survey(dataset).samples[region.sample].is_mosaic else region.window
     with closing(region.sample.open_image()) as image:
         bands = RGB if set(RGB) <= set(image.bands) else (image.bands * 3)[:3]
@@ -128,16 +125,9 @@ def _overlay(dataset: Dataset, region: Region, palette: NDArray[np.uint8]) -> st
     picture = np.dstack(planes).clip(min=0)
     if (pixels.values.dtype != np.uint8 or bands != RGB) and pixels.valid.any():
         picture *= _GROUND_LEVEL / np.maximum(np.median(pixels.values[:, pixels.valid], axis=1), 1e-9)
-    picture = picture.clip(max=255)
     classes = small(np.where(pixels.valid, labels.classes, NODATA).astype(np.uint8))
-    is_tinted = (classes > 0) & (classes != NODATA)
-    picture[is_tinted] += _TINT * (palette[classes[is_tinted]] - picture[is_tinted])
-    picture[classes == NODATA] *= 0.55
-    is_rim = _rims(classes) & (is_tinted | (_rims(classes == NODATA) & (classes == 0)))
-    picture[is_rim] = palette[classes[is_rim]]
-    if labels.instances is not None:
-        picture[_rims(small(labels.instances)) & is_tinted] = 255
-    return image_uri(picture.clip(0, 255).astype(np.uint8))
+    instances = None if labels.instances is None else small(labels.instances)
+    return overlay_uri(picture, classes, dataset.classes, instances)
 
 
 def _closer(region: Region) -> Window:
@@ -148,9 +138,3 @@ def _closer(region: Region) -> Window:
     parts = [Window(top, left, tall, wide) for top in (0, height - tall) for left in (0, width - wide)]
     best = max(parts, key=lambda part: np.count_nonzero(classes[part.slices] != NODATA))
     return Window(row + best.row, col + best.col, tall, wide)
-
-
-def _rims(ids: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(
-        cv2.morphologyEx(ids.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    )

@@ -45,7 +45,7 @@ class Batch(Generic[Result]):
 def find_inputs(
     paths: PathLike | Iterable[PathLike], suffixes: Collection[str], output: Path | None = None
 ) -> list[Input]:
-    """List the given files and those in the given folders, leaving out hidden files and the `output` folder."""
+    """List the given files and those in the given folders, but for hidden files and the `output` folder."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     found = (
         file for path in given for file in (_files_in(path, suffixes, output) if path.is_dir() else [path])

@@ -11,6 +11,7 @@ import cv2
 from numpy.typing import NDArray
 
 from agriseg.errors import InputError
+from agriseg.imagery.bands import RGB
 from agriseg.imagery.photo import Photo, open_photo
 from agriseg.jobs.batch import Input, PathLike, Progress, core_count, no_progress, run_batch
 from agriseg.leaf import folder, results
@@ -21,7 +22,6 @@ from agriseg.leaf.results import MASKS, PREVIEWS, LeafMeasurements, MeasuredPhot
 from agriseg.leaf.scale import NoScale
 from agriseg.leaf.survey import survey_photo
 from agriseg.models.model import Model, ModelLike, load_model
-from agriseg.models.photos import RGB
 
 MAX_WORKERS = 8
 HUGE_PHOTO_PX = 60e6

@@ -18,14 +18,9 @@ LARGEST_PHOTO_PIXELS = 260_000_000
 
 
 def classify(model: Model, imagery: Imagery, notes: list[str]) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
-    """Yield parts that cover the image once, with NODATA outside it. What the user should know joins `notes`."""
-    if problem := getattr(imagery, "band_problem", None):
-        raise InputError(f"{imagery.path}: {problem}")
+    """Yield parts that cover the image once, with NODATA outside it. Remarks are added to `notes`."""
     if model.card.photo_side_px:
-        scores, valid = see_whole(model, imagery)
-        for window in tile(imagery.height, imagery.width, 2048):
-            classes = best_class(_enlarged(scores.logits, imagery, window))[0]
-            yield window, np.where(valid[window.slices], classes, np.uint8(NODATA))
+        yield from photo_classes(*see_whole(model, imagery))
         return
     with _bounded_cache(imagery):
         segmentation = Segmentation(model, imagery)
@@ -41,14 +36,23 @@ def see_whole(model: Model, imagery: Imagery) -> tuple[PhotoScores, NDArray[np.b
             f"{imagery.path}: the model {model.name} is for photos, of up to "
             f"{LARGEST_PHOTO_PIXELS // 10**6} megapixels. Reduce the image, or use a model for mosaics."
         )
-    bands = model.usable_bands(imagery.bands, imagery.path)
+    bands = model.bands_in(imagery)
     pixels = imagery.read(Window(0, 0, imagery.height, imagery.width), bands)
     return segment_pixels(model, imagery.path, pixels, bands), pixels.valid
 
 
-def _enlarged(logits: Planes, imagery: Imagery, window: Window) -> Planes:
+def photo_classes(
+    scores: PhotoScores, valid: NDArray[np.bool_]
+) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
+    """As `classify`, from what `see_whole` gave."""
+    for window in tile(valid.shape[0], valid.shape[1], 2048):
+        classes = best_class(_enlarged(scores.logits, valid.shape, window))[0]
+        yield window, np.where(valid[window.slices], classes, np.uint8(NODATA))
+
+
+def _enlarged(logits: Planes, shape: tuple[int, ...], window: Window) -> Planes:
     """One window of the logits as if they were resized to the image, so that memory stays small."""
-    down, across = logits.shape[1] / imagery.height, logits.shape[2] / imagery.width
+    down, across = logits.shape[1] / shape[0], logits.shape[2] / shape[1]
     to_logits = np.array(
         [[across, 0, (window.col + 0.5) * across - 0.5], [0, down, (window.row + 0.5) * down - 0.5]]
     )

@@ -17,7 +17,7 @@ LARGEST_BYTES = {CARD: 2**20, NETWORK: 2**30, WEIGHTS: 2**30}
 def write_model(path: Path, card: Card, network: bytes, weights: bytes) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in {
-            CARD: card.model_dump_json(indent=2),
+            CARD: card.model_dump_json(indent=2).encode(),
             NETWORK: network,
             WEIGHTS: weights,
         }.items():

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.errors import InputError
+from agriseg.imagery.pixels import Imagery
 from agriseg.jobs.batch import PathLike, core_count
 from agriseg.models.card import Card
 from agriseg.models.file import NETWORK, damaged, read_card, read_member
@@ -29,6 +30,11 @@ class Model:
         self._network = network
         self._sessions: dict[int, Any] = {}
         self._lock = threading.Lock()
+
+    def bands_in(self, imagery: Imagery) -> tuple[str, ...]:
+        if problem := getattr(imagery, "band_problem", None):
+            raise InputError(f"{imagery.path}: {problem}")
+        return self.usable_bands(imagery.bands, imagery.path)
 
     def usable_bands(self, available: Sequence[str], source: Path | str) -> tuple[str, ...]:
         """The model's bands that are `available`, which must include every required one."""

@@ -67,7 +67,7 @@ class Segmentation:
             raise InputError(f"{model.path}: this model has no fusion gates. Leave the gate map out.")
         self.model, self.imagery = model, imagery
         self.notes: list[str] = []
-        self.bands = model.usable_bands(imagery.bands, imagery.path)
+        self.bands = model.bands_in(imagery)
         self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
         self._tta, self._inside = tta, inside
         self._outputs = ("logits", "gates") if gates else ("logits",)
@@ -161,7 +161,9 @@ class Segmentation:
             view = np.ascontiguousarray(np.rot90(image[:, ::flip], turns, (1, 2)))
             for name, output in self.model.run(view, self.bands, self._outputs, alone=alone).items():
                 outputs[name] += np.rot90(output, -turns, (1, 2))[:, ::flip]
-        return {name: total / (len(views) + 1) for name, total in outputs.items()} if views else outputs
+        for total in outputs.values():
+            total /= len(views) + 1
+        return outputs
 
     def _block(self, read: _Read, scores: Planes | None) -> Block:
         part = self._grid.finished_part(read.window)

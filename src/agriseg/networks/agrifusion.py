@@ -38,7 +38,7 @@ class Aff(nn.Module):
 
 
 class Branches(nn.Module):
-    """Both encoders, aligned to `widths` (by stride) and fused. With one kind of band, there is one encoder."""
+    """Both encoders, aligned to `widths` (by stride) and fused. One kind of band needs one encoder."""
 
     def __init__(
         self,
@@ -98,6 +98,8 @@ def _bands(image: Tensor, channels: list[int]) -> Tensor:
 class AgriFusion(Network):
     """The paper's size: MiT-B1 and ResNet-18, fused at strides 8 to 32, with a linear head at stride 4."""
 
+    crop_px = 512
+
     def __init__(self, task: Task, embedding: int = 256) -> None:
         super().__init__(task)
         widths = {8: 128, 16: 256, 32: 512}
@@ -114,7 +116,7 @@ class AgriFusion(Network):
         channels = (
             sum(parts[1:], parts[0]) if self.folded else self.classifier(self.middle(torch.cat(parts, 1)))
         )
-        return self.split(channels) | gates
+        return {**self.split(channels), **gates}
 
     def encoders(self) -> list[Encoder]:
         return self.branches.encoders()
@@ -135,6 +137,7 @@ class AgriFusion(Network):
 class AgriFusionLite(Network):
     """Two mobile encoders, fused at strides 4 to 16, and a thin pyramid up to stride 2."""
 
+    crop_px = 160
     pools_globally = False
 
     def __init__(self, task: Task, width: int = 32, detail: int = 16) -> None:
@@ -151,7 +154,7 @@ class AgriFusionLite(Network):
         (*finer, x), gates = self.branches(image, present)
         for mix, fused in zip(self.pyramid, reversed(finer), strict=True):
             x = mix(fused + enlarge(x, 2))
-        return self.split(self.classifier(self.detail(x, image))) | gates
+        return {**self.split(self.classifier(self.detail(x, image))), **gates}
 
     def encoders(self) -> list[Encoder]:
         return self.branches.encoders()

@@ -48,9 +48,10 @@ class Mff(nn.Module):
 
     def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
         first, second = self.near_paths(torch.cat([enlarge(below, 2), skip], 1)).chunk(2, 1)
-        third: Tensor = self.far_path(enlarge(far, self.far_factor))
+        third = self.far_path(enlarge(far, self.far_factor))
         shares = self.shares.softmax(0)
-        return shares[2] * third + (shares[0] * first + shares[1] * second)
+        mixed: Tensor = shares[0] * first + shares[1] * second + shares[2] * third
+        return mixed
 
 
 class Enlarged(nn.Sequential):
@@ -61,9 +62,10 @@ class Enlarged(nn.Sequential):
         self.factor, self.first = factor, first
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.first:
-            return enlarge(super().forward(x), self.factor, "nearest")
-        return super().forward(enlarge(x, self.factor, "nearest"))  # type: ignore[no-any-return]
+        x = x if self.first else enlarge(x, self.factor, "nearest")
+        for layer in self:
+            x = layer(x)
+        return enlarge(x, self.factor, "nearest") if self.first else x
 
 
 def near_edf(below: int, width: int, stride: int, size: Size) -> nn.Sequential:
@@ -87,7 +89,7 @@ def far_edf(far: int, width: int, size: Size) -> Enlarged:
 
 
 class Level(nn.Module):
-    """One step of the decoder. The deepest has no level two below (`far` is None), and reuses the one below."""
+    """One step of the decoder. The deepest has none two below (`far` is None), and reuses the one below."""
 
     def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
         super().__init__()
@@ -130,6 +132,8 @@ class _Unet(Network):
 class MsfUnet(_Unet):
     """The paper's size, decoded at full resolution."""
 
+    crop_px = 192
+
     def __init__(self, task: Task) -> None:
         super().__init__(task, Vgg(task.bands), PAPER, PAPER.widths[-1])
 
@@ -144,6 +148,8 @@ class MsfUnet(_Unet):
 
 class MsfUnetLite(_Unet):
     """A mobile encoder and three narrow levels, sharpened to stride 2."""
+
+    crop_px = 160
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, Mobile(task.bands), LITE, DETAIL_WIDTH)

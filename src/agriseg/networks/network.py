@@ -54,6 +54,8 @@ class Network(nn.Module):
     """Subclasses give `predict`, and end in a 1×1 convolution called `classifier`."""
 
     size_multiple = 32
+    crop_px: int
+    """The side of the crops that it trains on by default."""
     pools_globally = True
     """Whether a pixel's result depends on the whole input, so that the window's size matters."""
     classifier: nn.Conv2d
@@ -63,7 +65,7 @@ class Network(nn.Module):
         self.task = task
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
-        """From an image (B, C, H, W) and which of its bands are there (B, C), each output at its own stride."""
+        """From an image (B, C, H, W) and which of its bands are there (B, C), each output at its stride."""
         raise NotImplementedError
 
     def forward(self, image: Tensor, present: Tensor | None = None) -> Outputs:

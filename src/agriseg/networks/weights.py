@@ -53,8 +53,8 @@ def _download(name: str) -> Path:
         return Path(hf_hub_download(f"timm/{name}", "model.safetensors"))
     except Exception as error:  # Whatever the network library raises, the way out is the same.
         raise InputError(
-            f"The pretrained encoder timm/{name} cannot be downloaded from huggingface.co. Go online, give its "
-            "model.safetensors with --encoder-weights, or start from random weights with --no-pretrained."
+            f"The pretrained encoder timm/{name} cannot be downloaded from huggingface.co. Go online, give "
+            "its model.safetensors with --encoder-weights, or start from random weights with --no-pretrained."
         ) from error
 
 
@@ -79,7 +79,7 @@ def _fit(encoder: Encoder, published: State) -> dict[str, Tensor]:
 
 
 def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
-    """Each band takes its colour's kernel; absent colours are shared out, so that grey gives the same answer."""
+    """Each band takes its colour's kernel; absent colours are shared out, so grey looks the same."""
     own = dict(zip(COLOURS, colour_kernels.unbind(1), strict=True))
     none = torch.zeros_like(own["red"])
     takers = [band for band in bands if band in VISIBLE] or bands
@@ -91,28 +91,25 @@ def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
 def transfer(earlier: Network, network: Network) -> None:
     """Copy a network of the same architecture, matching bands and classes by name."""
     old_state, own_state = earlier.state_dict(), network.state_dict()
-    names = {module: name for name, module in network.named_modules()}
-    by_name = [names[conv] for conv in (network.classifier, *network.band_readers())]
+    old_readers, own_readers = _readers(earlier), _readers(network)
     for key in own_state.keys() & old_state.keys():
-        if key.rpartition(".")[0] not in by_name:
-            own_state[key].copy_(old_state[key])
+        old, own = old_state[key], own_state[key]
+        if key.startswith("classifier."):
+            _copy_by_name(old, earlier.task.channel_names, own, network.task.channel_names)
+        elif key not in own_readers:
+            own.copy_(old)
+        elif set(old_readers[key]) & set(own_readers[key]):
+            own.zero_()  # A new band starts with no say.
+            _copy_by_name(old.transpose(0, 1), old_readers[key], own.transpose(0, 1), own_readers[key])
 
-    old_readers = {
-        name: bands
-        for name, conv in earlier.named_modules()
-        for c, bands in earlier.band_readers().items()
-        if c is conv
-    }
-    for conv, bands in network.band_readers().items():
-        name = names[conv]
-        if shared := set(bands) & set(old_readers.get(name, ())):
-            conv.weight.zero_()  # A new band starts with no say.
-            if conv.bias is not None:
-                conv.bias.copy_(old_state[f"{name}.bias"])
-        for band in shared:
-            conv.weight[:, bands.index(band)] = old_state[f"{name}.weight"][:, old_readers[name].index(band)]
 
-    old_channels = earlier.task.channel_names
-    for row, channel in enumerate(network.task.channel_names):
-        for key in ("classifier.weight", "classifier.bias") if channel in old_channels else ():
-            own_state[key][row] = old_state[key][old_channels.index(channel)]
+def _readers(network: Network) -> dict[str, Sequence[str]]:
+    """The bands that each first layer's weight reads."""
+    readers = network.band_readers()
+    return {f"{name}.weight": readers[conv] for name, conv in network.named_modules() if conv in readers}
+
+
+def _copy_by_name(old: Tensor, old_names: Sequence[str], own: Tensor, own_names: Sequence[str]) -> None:
+    for index, name in enumerate(own_names):
+        if name in old_names:
+            own[index] = old[old_names.index(name)]

@@ -20,7 +20,7 @@ def overlay_uri(
     names: Sequence[str],
     instances: NDArray[Any] | None = None,
 ) -> str:
-    """Over a picture (H, W, 3) from 0 to 255, tint and outline all classes but the first; dim the unlabelled."""
+    """Tint and outline all classes but the first on a picture (H, W, 3) of 0 to 255. NODATA is dimmed."""
     palette = np.zeros((NODATA + 1, 3), np.uint8)
     palette[: len(names)] = np.reshape(class_colours(names), (-1, 3))
     picture = picture.clip(0, 255).astype(np.float32)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset, Sample
+from agriseg.datasets.sample import Dataset, Labels, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 from agriseg.models.card import Card
-from agriseg.models.classify import classify, see_whole
+from agriseg.models.classify import classify, photo_classes, see_whole
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.scoring.confusion import Confusion, count_pairs
 from agriseg.scoring.instances import boundary_f1, leaf_count, symmetric_best_dice
@@ -76,9 +76,10 @@ def evaluate(
     )
     names, renumber = _match_classes(loaded, data)
     matrices, leaf_scores = {}, []
+    of_leaves = instances or "instances" in loaded.card.outputs
     for done, sample in enumerate(samples, start=1):
-        matrices[sample] = _count(loaded, sample, renumber, len(names), notes)
-        if (instances or "instances" in loaded.card.outputs) and (scores := _score_leaves(loaded, sample)):
+        matrices[sample], scores = _score(loaded, sample, renumber, len(names), of_leaves, notes)
+        if scores:
             leaf_scores.append(scores)
         progress("Scoring", done / len(samples))
     each = {sample.name: Confusion(names, matrix).miou for sample, matrix in matrices.items() if matrix.any()}
@@ -126,23 +127,26 @@ def _match_classes(model: Model, data: Dataset) -> tuple[tuple[str, ...], NDArra
     return names, renumber
 
 
-def _count(
-    model: Model, sample: Sample, renumber: NDArray[np.uint8], count: int, notes: list[str]
-) -> NDArray[np.int64]:
-    matrix = np.zeros((count, count), np.int64)
+def _score(
+    model: Model, sample: Sample, renumber: NDArray[np.uint8], count: int, of_leaves: bool, notes: list[str]
+) -> tuple[NDArray[np.int64], dict[str, float]]:
+    """One sample's confusion matrix, and the scores of its single leaves if it has any labelled."""
+    matrix, leaf_scores = np.zeros((count, count), np.int64), {}
     with closing(sample.open_image()) as imagery:
-        for window, predicted in classify(model, imagery, notes):
+        parts = classify(model, imagery, notes)
+        if of_leaves:
+            scores, valid = see_whole(model, imagery)
+            parts = photo_classes(scores, valid)
+            leaf_scores = _score_leaves(scores.instances, sample.read_labels(Window(0, 0, *valid.shape)))
+        for window, predicted in parts:
             matrix += count_pairs(sample.read_labels(window).classes, renumber[predicted], count)
-    return matrix
+    return matrix, leaf_scores
 
 
-def _score_leaves(model: Model, sample: Sample) -> dict[str, float]:
-    with closing(sample.open_image()) as imagery:
-        labels = sample.read_labels(Window(0, 0, imagery.height, imagery.width))
-        if labels.instances is None:
-            return {}
-        scores, _ = see_whole(model, imagery)
-    found = cv2.resize(scores.instances, labels.instances.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+def _score_leaves(leaves: NDArray[np.int32], labels: Labels) -> dict[str, float]:
+    if labels.instances is None:
+        return {}
+    found = cv2.resize(leaves, labels.instances.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     found[(labels.classes == NODATA) & (labels.instances == 0)] = 0
     return {
         "sbd": symmetric_best_dice(found, labels.instances),

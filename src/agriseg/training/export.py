@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from agriseg.models.card import Card
 from agriseg.models.file import WEIGHTS, damaged, read_member, write_model
@@ -40,9 +41,16 @@ def output_strides(network: Network) -> dict[str, int]:
     return {name: TRACE_PX // output.shape[-1] for name, output in outputs.items()}
 
 
+@torch.no_grad()
+def macs_per_pixel(network: Network) -> float:
+    with FlopCounterMode(display=False) as counter:
+        network.eval().predict(*_example(network))
+    return float(counter.get_total_flops() / 2 / TRACE_PX**2)
+
+
 def to_onnx(network: Network) -> bytes:
     """The folded network, for any input size. The exporter folds BatchNorm into the convolutions."""
-    folded = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    folded = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()
     folded.fold()
     outputs = list(output_strides(folded))
     graph = io.BytesIO()

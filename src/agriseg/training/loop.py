@@ -48,7 +48,7 @@ class Trainer:
     def __init__(
         self, network: Network, card: Card, recipe: Recipe, pool: Pool, held_out: Sequence[Tile], seed: int
     ) -> None:
-        self.network = network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last).train()
         self.card, self.recipe, self.pool, self.held_out, self.seed = card, recipe, pool, held_out, seed
         self.optimisers = make_optimisers(network, recipe)
         self.step, self.seconds = 0, 0.0

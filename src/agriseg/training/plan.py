@@ -12,6 +12,7 @@ from agriseg.datasets.survey import Surveyed
 from agriseg.imagery.bands import RGB, VISIBLE
 from agriseg.imagery.pixels import NODATA
 from agriseg.models.card import Card, Scaling
+from agriseg.models.prepare import padded
 from agriseg.models.scaling import lattice_values, level, possible_full_scales
 from agriseg.networks.network import Network
 from agriseg.training.recipe import Recipe
@@ -82,15 +83,15 @@ def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
 
 
-def default_recipe(plan: Plan, network: Network) -> Recipe:
-    recipe = Recipe()
-    if (
-        network.task.instances or network.task.target
-    ):  # A leaf's centre can be found only if it is in the crop.
-        recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.4)
+def default_recipe(plan: Plan, network: Network, regions: Sequence[Region]) -> Recipe:
+    recipe = Recipe(crop_px=network.crop_px)
     if network.pools_globally:
-        recipe = replace(recipe, crop_px=256, batch=2, learning_rate=2e-4, orthogonalise=False)
-    return recipe
+        recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
+    elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.
+        recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.7)
+    longest = plan.photo_side_px or max(max(region.window[2:]) for region in regions)
+    fitting = max(64, *padded((longest, longest), 32))
+    return replace(recipe, crop_px=min(recipe.crop_px, fitting))
 
 
 def draft_card(

@@ -47,14 +47,14 @@ class TileReader:
     """Prepares regions as prediction prepares imagery for the same card."""
 
     def __init__(self, card: Card) -> None:
-        self._card = card
+        self.card = card
         self._divisors: dict[Sample, list[float]] = {}
 
     def read_all(self, regions: Sequence[Region]) -> list[Tile]:
         return list(in_threads(self.read, regions, core_count()))
 
     def read(self, region: Region) -> Tile:
-        sample, window, card = region.sample, region.window, self._card
+        sample, window, card = region.sample, region.window, self.card
         with closing(sample.open_image()) as image:
             if sample not in self._divisors:
                 self._divisors[sample] = list(band_divisors(card.scaling, image, card.bands).values())
@@ -77,9 +77,9 @@ class TileReader:
         return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts)
 
     def _shrink(self, image: Imagery) -> tuple[float, float]:
-        if self._card.photo_side_px:
-            return photo_shrink(image.height, image.width, self._card.photo_side_px)
-        return ground_shrink(self._card, image)
+        if self.card.photo_side_px:
+            return photo_shrink(image.height, image.width, self.card.photo_side_px)
+        return ground_shrink(self.card, image)
 
 
 def _nearest(plane: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

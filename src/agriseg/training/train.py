@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset, Labels, Region, Sample
+from agriseg.datasets.sample import Dataset, Labels, Sample
 from agriseg.datasets.split import split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
@@ -25,18 +24,17 @@ from agriseg.networks.network import Network, Task
 from agriseg.networks.registry import build_network, require_known
 from agriseg.networks.weights import load_imagenet, transfer
 from agriseg.training.checkpoint import Checkpoint
-from agriseg.training.export import load_network, output_strides, save_network
+from agriseg.training.export import load_network, macs_per_pixel, output_strides, save_network
 from agriseg.training.loop import Budget, Trainer
 from agriseg.training.plan import default_recipe, draft_card, make_plan
 from agriseg.training.recipe import Recipe
 from agriseg.training.report import write_training_report
-from agriseg.training.tiles import Pool, Tile, TileReader
+from agriseg.training.tiles import Pool, TileReader
+from agriseg.training.validation import read_held_out
 
 DEFAULT_MINUTES = 5.0
 FREE_PREPARATION_S = 15
 """Preparation beyond this comes out of the minutes, so that the process still ends on time."""
-VALIDATION_PIXELS = {False: 6e6, True: 3e5}
-"""By whether the network is a full-size one."""
 
 
 @dataclass(frozen=True)
@@ -90,22 +88,21 @@ def train(
         data = _with_targets(data) if target else data
     notes = require_trainable(data)
     parts = split(data, seed=seed)
-    plan = make_plan(
-        list(survey(data).samples.values()), parts.train, gsd_m, instances or target, earlier and earlier.card
-    )
+    images = list(survey(data).samples.values())
+    plan = make_plan(images, parts.train, gsd_m, instances or target, earlier.card if earlier else None)
     plan = replace(plan, architecture=arch or plan.architecture)
 
     torch.default_generator.manual_seed(seed)
     network = build_network(plan.architecture, Task(plan.bands, data.classes, instances, target))
     initial_weights = _initialise(network, earlier, pretrained, [Path(path) for path in encoder_weights])
-    recipe = recipe or default_recipe(plan, network)
+    recipe = recipe or default_recipe(plan, network, parts.train)
     card = draft_card(plan, network, recipe, output_strides(network), initial_weights)
     inherited = earlier.card.model_dump(include={"credits", "terms"}) if earlier else {}
     optional = {"optional_bands": _optional(optional_bands, plan.bands, data.path)}
     card = Card.model_validate(card.model_dump() | inherited | optional | dict(card_fields or {}))
 
     reader = TileReader(card)
-    held_out = _held_out(reader, parts.validation, VALIDATION_PIXELS[network.pools_globally])
+    held_out = read_held_out(reader, parts.validation, macs_per_pixel(network))
     trainer = Trainer(network, card, recipe, Pool(reader, parts.train, seed), held_out, seed)
     progress("Reading the data", 1)
     labelled = [(region.sample.name, region.class_pixels.tolist()) for region in parts.train]
@@ -177,16 +174,6 @@ def _initialise(network: Network, earlier: Model | None, pretrained: bool, files
         transfer(load_network(earlier), network)
         return f"{earlier.name}, from {earlier.card.initial_weights}"
     return load_imagenet(network, files) if pretrained else "random"
-
-
-def _held_out(reader: TileReader, regions: Sequence[Region], most_pixels: float) -> list[Tile]:
-    """As many validation tiles as are quick to score, from all over the held-out part."""
-    tiles: list[Tile] = []
-    for index in np.random.default_rng(0).permutation(len(regions)):
-        if sum(tile.valid.size for tile in tiles) >= most_pixels:
-            break
-        tiles.append(reader.read(regions[index]))
-    return [tile for tile in tiles if tile.class_pixels.any()]
 
 
 def _budget(minutes: float | None, steps: int | None, prepared_in_s: float) -> Budget:

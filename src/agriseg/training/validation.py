@@ -1,13 +1,15 @@
 """Scores on held-out tiles, at the network's own resolution."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from agriseg.imagery.pixels import Pixels, tile
+from agriseg.datasets.sample import Region
+from agriseg.imagery.pixels import Pixels, Window, tile
 from agriseg.models.card import Card
 from agriseg.models.instances import split_leaves
 from agriseg.models.prepare import network_input, padded
@@ -15,7 +17,10 @@ from agriseg.models.scores import best_class
 from agriseg.networks.network import Network
 from agriseg.scoring.confusion import Confusion, count_pairs
 from agriseg.scoring.instances import symmetric_best_dice
-from agriseg.training.tiles import Tile
+from agriseg.training.tiles import Tile, TileReader
+
+MOST_PIXELS = 7e6
+MOST_MACS = 300e9
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,23 @@ class Validation:
     @property
     def scores(self) -> dict[str, float]:
         return {"miou": self.confusion.miou} | ({} if self.sbd is None else {"sbd": self.sbd})
+
+
+def read_held_out(reader: TileReader, regions: Sequence[Region], macs_per_pixel: float) -> list[Tile]:
+    """As many validation tiles as are scored in a few seconds, from all over the held-out part."""
+    most_pixels = min(MOST_PIXELS, MOST_MACS / macs_per_pixel)
+    side = math.isqrt(int(most_pixels))
+    tiles: list[Tile] = []
+    for index in np.random.default_rng(0).permutation(len(regions)):
+        region = regions[index]
+        if not reader.card.photo_side_px:
+            row, col, height, width = region.window
+            region = replace(region, window=Window(row, col, min(height, side), min(width, side)))
+        if (held := reader.read(region)).class_pixels.any():
+            tiles.append(held)
+        if sum(held.valid.size for held in tiles) >= 0.8 * most_pixels:
+            break
+    return tiles
 
 
 def validate(network: Network, card: Card, tiles: Sequence[Tile]) -> Validation:

@@ -44,7 +44,7 @@ def write_geotiff(folder: Path, name: str, plan: Plan, unit: str) -> Path:
             dataset.write(rates[plan.levels[::-1][window.slices]], 1, window=gdal_window(window))
         dataset.descriptions, dataset.units = ("rate",), (unit,)
     # GDAL's own world file keeps ten decimals, and so would move a pixel's centre.
-    world = (cells.width_deg, 0, 0, -cells.height_deg, *transform * (0.5, 0.5))
+    world = (cells.width_deg, 0, 0, -cells.height_deg, *transform @ (0.5, 0.5))
     path.with_suffix(".tfw").write_text("".join(f"{number:.12f}\n" for number in world), "ascii")
     return path
 

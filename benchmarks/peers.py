@@ -1,0 +1,56 @@
+"""What users would run instead. Each is a process of its own: python benchmarks/peers.py NAME ARGUMENTS.
+
+Weights are random, which does not change the time.
+"""
+
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+GEOAI = "geoai-py==0.43.1"
+
+
+def fetch_geoai(folder):
+    """Only its inference module is needed, which also runs on Python 3.11."""
+    if not Path(folder, "geoai").is_dir():
+        options = ["-q", "--no-deps", "--ignore-requires-python", "--target", folder]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, GEOAI], check=True)
+
+
+def geoai(folder, mosaic, output):
+    """`predict_geotiff` at its defaults, with a ResNet-34 U-Net of three classes."""
+    import segmentation_models_pytorch as smp
+
+    # Stand-ins skip the package's own imports, which need dozens of libraries. That is to its advantage.
+    sys.modules["geoai"] = types.SimpleNamespace(__path__=[str(Path(folder, "geoai"))], __spec__=None)
+    sys.modules["geoai.utils"] = types.SimpleNamespace(get_device=lambda: "cpu")
+    from geoai.inference import predict_geotiff
+
+    network = smp.Unet("resnet34", encoder_weights=None, classes=3).eval()
+    predict_geotiff(network, mosaic, output, num_classes=3, verbose=False)
+
+
+def pillow(folder):
+    """A plain full decode of every photo."""
+    from PIL import Image
+
+    for path in Path(folder).iterdir():
+        with Image.open(path) as photo:
+            photo.load()
+
+
+def msfunet_authors():
+    """Print the seconds for one 512² photo, in the network that MSFUnet's released code builds."""
+    import timeit
+
+    import torch
+    from authors_msfunet import AuthorsMsfUnet
+
+    network, photo = AuthorsMsfUnet().eval(), torch.rand(1, 3, 512, 512)
+    with torch.inference_mode():
+        print(min(timeit.repeat(lambda: network(photo), number=1, repeat=2)))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
