@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.simulation.field_plants import SOIL, Stand, draw_canopy
-from agriseg.simulation.field_soil import Ground, draw_soil, log_uniform
+from agriseg.simulation.field_soil import Ground, draw_soil
 from agriseg.simulation.field_stands import infest, random_sowing, sow
+from agriseg.simulation.texture import direction, log_uniform
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 CLASSES = ("soil", "crop", "weed")
@@ -25,7 +26,7 @@ class FieldScene:
     gsd_m: float
 
     def classes(self, smoothing_px: float = 0.0, least_cover: float = 0.5) -> NDArray[np.uint8]:
-        """Ids of CLASSES. Smoothing and a lower `least_cover` outline whole plants instead of single leaves."""
+        """Ids of CLASSES. Smoothing and a lower `least_cover` outline whole plants, not single leaves."""
         cover = cv2.GaussianBlur(self.cover, (0, 0), smoothing_px) if smoothing_px else self.cover
         crop, weed = cover[..., 0], cover[..., 1]
         return np.where(crop + weed >= least_cover, 1 + (weed > crop), SOIL).astype(np.uint8)
@@ -36,9 +37,9 @@ def simulate_field(rng: np.random.Generator, height: int, width: int, gsd_m: flo
     ground = Ground(height, width, gsd_m, rng.uniform(0, 2 * np.pi), rng.laplace(0, 0.004))
     soil = _soil_colour(rng)
     leaf = _leaf_colour(rng, soil)
-    sown = rng.random() < 0.85
+    sown = rng.random() < (0.9 if ground.is_close_up else 0.75)
     stands = [sow(rng, ground, random_sowing(rng, ground), _vary(rng, leaf))] if sown else []
-    pressure = log_uniform(rng, 0.01, 0.5 if sown else 1.5)
+    pressure = log_uniform(rng, 0.035 if ground.is_close_up else 0.012, 0.6 if sown else 1.2)
     for _ in range(rng.choice(5, p=(0.08, 0.17, 0.3, 0.25, 0.2))):
         stands.append(infest(rng, ground, pressure * rng.uniform(0.2, 1), _vary(rng, leaf)))
     mulched = rng.random() < (0.15 if sown else 0.5)
@@ -56,19 +57,33 @@ def render_field(
     shade: float,
 ) -> FieldScene:
     """Draw these plants on their soil. `shade` is the share of light that a shadow takes away."""
-    sun = complex(np.exp(1j * rng.uniform(0, 2 * np.pi)))
+    sun = direction(rng)
     canopy = draw_canopy(rng, stands, ground.height, ground.width, ground.gsd_m)
     reflectance = draw_soil(rng, ground, soil_colour, straw_per_m2, sun)
     cover = np.ascontiguousarray(canopy.cover)
     leaf_share = cover[..., 0] + cover[..., 1]
     reflectance *= 1 - leaf_share[..., None]
-    reflectance += canopy.reflectance * (1 + ground.noise(rng, 0.015) * rng.uniform(0.02, 0.1))[..., None]
+    reflectance += _curved(rng, ground, canopy.reflectance)
 
     # Leaves pass on much infrared, so shadows are weakest there; skylight makes them bluish.
     depth = shade * np.array([rng.uniform(0.85, 1), 0.97, 1, 0.92, rng.uniform(0.7, 0.95)], np.float32)
     shadows = _shadows(canopy.height_m, sun * rng.uniform(0.4, 1.5) / ground.gsd_m)
     reflectance *= 1 - (shadows * (1 - 0.4 * leaf_share))[..., None] * depth
     return FieldScene(np.maximum(reflectance, 0.002), cover, ground.gsd_m)
+
+
+def _curved(rng: np.random.Generator, ground: Ground, leaves: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Leaves arch and crinkle: their brightness varies, and the parts that face the sun glint white."""
+    arching = ground.noise(rng, 0.045)
+    lit = (
+        leaves
+        * np.exp(arching * rng.uniform(0.03, 0.22) + ground.noise(rng, 0.012) * rng.uniform(0.02, 0.1))[
+            ..., None
+        ]
+    )
+    return np.asarray(
+        lit + leaves[..., 1:2] * (np.maximum(arching - 0.6, 0) * rng.uniform(0, 0.45))[..., None], np.float32
+    )
 
 
 def _shadows(height_m: NDArray[np.float32], shift_px_per_m: complex) -> NDArray[np.float32]:
@@ -100,9 +115,9 @@ def _soil_colour(rng: np.random.Generator) -> NDArray[np.float64]:
 
 def _leaf_colour(rng: np.random.Generator, soil: NDArray[np.float64]) -> NDArray[np.float64]:
     """From yellowish to blue-green, and darker or brighter than the soil."""
-    green = np.sqrt(0.12 * soil[1]) * log_uniform(rng, 0.7, 1.9)
-    red, blue = green * rng.uniform(0.33, 0.72), green * rng.uniform(0.25, 0.75)
-    nir = max(green * rng.uniform(1.8, 4), soil[4] * rng.uniform(1.1, 2))
+    green = np.sqrt(0.12 * soil[1]) * log_uniform(rng, 0.75, 2.1)
+    red, blue = green * rng.uniform(0.33, 0.66), green * rng.uniform(0.25, 0.72)
+    nir = max(green * rng.uniform(1.8, 4), soil[4] * rng.uniform(1.3, 2.3))
     return np.array([blue, green, red, red + (nir - red) * rng.uniform(0.35, 0.6), nir])
 
 

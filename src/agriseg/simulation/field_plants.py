@@ -64,7 +64,7 @@ def random_species(
             shape = draw(0.3, 0.75), draw(0.35, 0.65), draw(0, 0.35), draw(0, 0.4), draw(0, 0.15), 0.0
         case "maize":
             leaves = draw(2.5, 4) + radius_m * draw(8, 18)
-            shape = draw(0.14, 0.3), draw(0.3, 0.55), 0.0, draw(0.2, 0.8), draw(0, 0.15), 0.0
+            shape = draw(0.13, 0.28), draw(0.3, 0.55), 0.0, draw(0.2, 0.8), draw(0, 0.15), 0.0
         case "bush":
             leaves = draw(3, 6) + radius_m * draw(50, 170)
             shape = draw(0.35, 0.95), draw(0.3, 0.6), draw(0, 0.2), 0.4, draw(0, 0.4), draw(0.25, 0.65)
@@ -107,7 +107,11 @@ def _grow_leaves(
     youth, radius_px = rank / counts[plant], radii_m[plant] / pixel_m
 
     turn = np.pi * rank if species.two_ranked else np.pi * rank + 1.3 * (rank // 2)
-    heading = rng.uniform(0, 2 * np.pi, len(counts))[plant] + turn + rng.normal(0, 0.4, len(plant))
+    heading = (
+        rng.uniform(0, 2 * np.pi, len(counts))[plant]
+        + turn
+        + rng.normal(0, rng.uniform(0.25, 0.7), len(plant))
+    )
     start_px = radius_px * species.branching * (1 - youth)
     length_px = (
         radius_px * (1 - species.branching) * (1.1 - 0.55 * youth**2) * rng.uniform(0.7, 1.15, len(plant))
@@ -140,7 +144,8 @@ def _outlines(
     spine = base[:, None] + (direction.cumsum(axis=1) - direction) * length_px[:, None] * _ALONG_LEAF[1]
     blade = np.clip((_ALONG_LEAF - species.petiole) / (1 - species.petiole), 0, 1)
     profile = np.abs(np.sin(np.pi * blade ** (np.log(0.5) / np.log(species.widest_at)))) ** 0.7
-    profile[0] = 0.45 * species.two_ranked
+    if species.two_ranked:  # Maize leaves clasp the stem, and their tips hang down out of sight.
+        profile[[0, -1]] = 0.45, rng.uniform(0, 0.35)
     half_px = profile * width_px[:, None] / 2 * rng.lognormal(0, species.ragged, (2, *spine.shape))
     reach = 1j * direction * np.maximum(half_px - 0.35, 0)
     outline = np.concatenate([spine + reach[0], (spine - reach[1])[:, ::-1]], axis=1)

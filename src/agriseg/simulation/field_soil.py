@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.simulation.texture import log_uniform, noise
+
+_GREEN_TINT = np.array([-0.3, 0.5, -0.6, 0.5, 1], np.float32)
+
 
 @dataclass(frozen=True)
 class Ground:
-    """The piece of field in view, and the direction in which it is worked (radians from the columns' axis)."""
+    """The piece of field in view. It is worked at `angle`, in radians from the direction of the columns."""
 
     height: int
     width: int
@@ -20,6 +24,10 @@ class Ground:
     @property
     def size_m(self) -> NDArray[np.float64]:
         return np.array([self.width, self.height]) * self.gsd_m
+
+    @property
+    def is_close_up(self) -> bool:
+        return self.gsd_m <= 0.005
 
     @property
     def reach_m(self) -> float:
@@ -40,13 +48,7 @@ class Ground:
 
     def noise(self, rng: np.random.Generator, size_m: float) -> NDArray[np.float32]:
         """Smooth noise (H, W) with blotches of about this size and a spread of about 1."""
-        cell_px = max(size_m / self.gsd_m, 1.5)
-        cells = rng.standard_normal(
-            (int(self.height / cell_px) + 2, int(self.width / cell_px) + 2), np.float32
-        )
-        return np.asarray(
-            cv2.resize(cells, (self.width, self.height), interpolation=cv2.INTER_CUBIC), np.float32
-        )
+        return noise(rng, (self.height, self.width), max(size_m / self.gsd_m, 1.5))
 
     def at(self, layer: NDArray[np.float32], points_m: NDArray[np.float64]) -> NDArray[np.float32]:
         """A layer's values at points (N, 2); those outside take the nearest edge's."""
@@ -61,10 +63,6 @@ class Ground:
         return np.asarray(points[rng.random(len(points)) < np.exp(patchiness * (patches - 1))])
 
 
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
 def draw_soil(
     rng: np.random.Generator, ground: Ground, colour: NDArray[np.float64], straw_per_m2: float, sun: complex
 ) -> NDArray[np.float32]:
@@ -75,6 +73,12 @@ def draw_soil(
     soil = np.exp(brightness)[..., None] * colour.astype(np.float32)
     for size_m in (log_uniform(rng, 0.02, 0.2), log_uniform(rng, 0.4, 3)):
         soil *= 1 + ground.noise(rng, size_m)[..., None] * rng.normal(0, 0.025, 5).astype(np.float32)
+
+    if (
+        rng.random() < 0.4
+    ):  # Algae, moss and sprouts too small to see tint the ground, and still count as soil.
+        film = ground.noise(rng, log_uniform(rng, 0.03, 0.15)) + ground.noise(rng, 1.0) + rng.uniform(-1, 1)
+        soil *= 1 + np.maximum(film, 0)[..., None] * (_GREEN_TINT * rng.uniform(0.01, 0.05))
 
     stone = colour[2] * rng.uniform(1.1, 2.6) * (colour / colour[2]) ** rng.uniform(-0.2, 1.1)
     _lay(soil, _stones(rng, ground), stone)
@@ -107,7 +111,8 @@ def _clods(rng: np.random.Generator, ground: Ground, sun: complex) -> NDArray[np
     relief = np.abs(ground.noise(rng, size_m)) + 0.5 * np.abs(ground.noise(rng, size_m / 2.5))
     slope = cv2.Sobel(relief, -1, 1, 0) * sun.real + cv2.Sobel(relief, -1, 0, 1) * sun.imag
     shading = slope / (slope.std() + 1e-6) + np.minimum(relief - 0.7, 0) * rng.uniform(0, 5)
-    return np.asarray(shading * log_uniform(rng, 0.03, 0.22), np.float32)
+    unevenness = np.exp(ground.noise(rng, 0.2) * rng.uniform(0, 0.4))
+    return np.asarray(shading * unevenness * log_uniform(rng, 0.03, 0.22), np.float32)
 
 
 def _stones(rng: np.random.Generator, ground: Ground) -> NDArray[np.uint8]:

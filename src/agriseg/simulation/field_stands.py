@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.simulation.field_plants import CROP, WEED, Form, Stand, random_species
-from agriseg.simulation.field_soil import Ground, log_uniform
+from agriseg.simulation.field_soil import Ground
+from agriseg.simulation.texture import log_uniform, pick
 
 _WEED_FORMS: tuple[Form, ...] = ("rosette", "bush", "bush", "grass", "grass")
 _MOST_LEAVES_PER_M2 = 1200
@@ -14,7 +15,7 @@ _MOST_LEAVES_PER_M2 = 1200
 
 @dataclass(frozen=True)
 class Sowing:
-    """A row crop. `missing` is the share of plants that never came up, and `skips_per_m` counts longer gaps."""
+    """A row crop. `missing` is the share of plants that never came up; `skips_per_m` counts longer gaps."""
 
     form: Form
     row_spacing_m: float
@@ -30,14 +31,14 @@ def random_sowing(rng: np.random.Generator, ground: Ground) -> Sowing:
     """Beet-like, maize-like or bushy plants, from the first leaves until shortly before the rows close."""
     forms: tuple[Form, ...] = ("rosette", "maize", "bush")
     # Close up, a scene holds too few rows to go by, and only a crop of distinct form can be told from weeds.
-    form = forms[rng.choice(3, p=(0.5, 0.3, 0.2) if ground.gsd_m > 0.005 else (0.2, 0.75, 0.05))]
+    form = pick(rng, forms, (3, 16, 1) if ground.is_close_up else (5, 3, 2))
     row_spacing_m = rng.uniform(0.5, 0.8) if form == "maize" else rng.uniform(0.33, 0.72)
     return Sowing(
         form,
         row_spacing_m,
         plant_spacing_m=rng.uniform(0.06, 0.3) if form == "bush" else rng.uniform(0.12, 0.26),
-        radius_m=log_uniform(rng, 0.045, row_spacing_m * (0.45 if form == "maize" else 0.38)),
-        missing=rng.uniform(0, 0.55) ** 2,
+        radius_m=rng.triangular(0.04, 0.08, row_spacing_m * (0.52 if form == "maize" else 0.42)),
+        missing=rng.uniform(0, 0.65) ** 3,
         skips_per_m=rng.exponential(0.05),
         edge_m=rng.uniform(-0.3, 0.6) * ground.reach_m if rng.random() < 0.25 else np.inf,
     )
@@ -68,14 +69,23 @@ def sow(rng: np.random.Generator, ground: Ground, sowing: Sowing, colour: NDArra
 
 
 def infest(rng: np.random.Generator, ground: Ground, cover: float, colour: NDArray[np.float64]) -> Stand:
-    """One weed species, scattered, in patches or in a strip, covering up to about `cover` of the ground."""
-    form = _WEED_FORMS[rng.integers(len(_WEED_FORMS))]
-    radius_m = log_uniform(rng, 0.014, 0.06 if form == "rosette" else 0.11) * (1.4 if form == "grass" else 1)
+    """One weed species, scattered, in clumps or in a strip, covering up to about `cover` of the ground."""
+    form = pick(rng, _WEED_FORMS)
+    # From higher up, weeds may be as large as the crop, so that only the rows give them away.
+    largest_m = {"rosette": 0.075, "bush": 0.11, "grass": 0.13}[form] * (1 if ground.is_close_up else 1.5)
+    radius_m = log_uniform(rng, largest_m / 7, largest_m)
     species = random_species(rng, form, radius_m, colour)
-    per_m2 = min(cover / radius_m**2, _MOST_LEAVES_PER_M2 / species.leaves)
-    centres_m = ground.scatter(rng, per_m2, patchiness=rng.uniform(0, 2.5))
-    if rng.random() < 0.2:  # A strip that the sprayer or the hoe missed.
+    per_m2 = min(cover / radius_m**2, _MOST_LEAVES_PER_M2 / species.leaves * (3 if ground.is_close_up else 1))
+    patchiness, habit = rng.uniform(0, 2), pick(rng, ("scattered", "clumps", "strip"), (5, 3, 2))
+    if habit == "clumps":
+        parents_m = ground.scatter(rng, per_m2 / 5, patchiness)
+        centres_m = np.repeat(parents_m, rng.geometric(1 / 7, len(parents_m)), axis=0)
+        centres_m = rng.normal(centres_m, radius_m * rng.uniform(0.7, 2))
+    elif habit == "strip":  # The sprayer or the hoe missed it.
+        centres_m = ground.scatter(rng, per_m2 * 2, patchiness / 3)
         offset_m = ground.at(ground.across_m(), centres_m) - rng.uniform(-0.5, 0.5) * ground.reach_m
-        centres_m = centres_m[np.abs(offset_m) < rng.uniform(0.2, 1) * rng.lognormal(0, 0.5, len(offset_m))]
+        centres_m = centres_m[np.abs(offset_m) < rng.uniform(0.1, 0.6) * rng.lognormal(0, 0.7, len(offset_m))]
+    else:
+        centres_m = ground.scatter(rng, per_m2, patchiness)
     radii_m = radius_m * rng.lognormal(0, rng.uniform(0.2, 0.45), len(centres_m))
     return Stand(species, WEED, centres_m, radii_m)

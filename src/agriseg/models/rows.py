@@ -1,0 +1,80 @@
+"""Crop rows in a map of plant cover: their direction and spacing, from the peak in its spectrum."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+SOIL, CROP, WEED = range(3)
+"""The classes of a model that needs rows."""
+
+CELL_M = 0.04
+"""The resolution at which rows are looked for."""
+TILE_CELLS = 128
+"""Rows are taken to be straight and evenly spaced within a tile of this side, about 5 m."""
+NARROWEST_M, WIDEST_M = 0.28, 1.6
+
+_LEAST_COVER = 0.002
+_LEAST_DEPTH = 0.12
+"""How deeply the cover must rise and fall across the rows, from 0 (even) to 1 (thin lines on bare soil)."""
+_LEAST_PROMINENCE = 25.0
+"""The peak's power over that of the same spacing in other directions. Scattered plants reach about 10."""
+_LEAST_SHARPNESS = 3.0
+"""The peak's power over that of other spacings in the same direction. A single strip of weeds gives 1."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Parallel rows. `wave` points across them, as column + i row; its length is rows per cell."""
+
+    wave: complex
+
+    @property
+    def spacing_m(self) -> float:
+        return CELL_M / abs(self.wave)
+
+    @property
+    def across(self) -> complex:
+        return self.wave / abs(self.wave)
+
+
+def find_rows(cover: NDArray[np.float32]) -> Rows | None:
+    """The rows in a tile of plant cover, from 0 to 1, of at most TILE_CELLS a side; None if it shows none."""
+    taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in cover.shape)).astype(np.float32)
+    total = float((cover * taper).sum())
+    mean = total / float(taper.sum())
+    if mean < _LEAST_COVER:
+        return None
+    power = np.abs(np.fft.fft2((cover - mean) * taper, (TILE_CELLS, TILE_CELLS))) ** 2 + 1e-9
+    waves, frequency = tile_waves(), np.abs(tile_waves())
+    possible = (frequency >= CELL_M / WIDEST_M) & (frequency <= CELL_M / NARROWEST_M)
+    wave = _refined(power, complex(waves.flat[np.argmax(power * possible)]))
+    # Thin rows have overtones as strong as their own spacing.
+    for overtone in (3, 2):
+        if abs(wave) / overtone >= CELL_M / WIDEST_M and _at(power, wave / overtone) > 0.4 * _at(power, wave):
+            wave /= overtone
+            break
+    peak = _at(power, wave)
+    ring = np.median(power[np.abs(frequency - abs(wave)) < 1 / TILE_CELLS])
+    between = (_at(power, wave * 0.5) + _at(power, wave * 1.5)) / 2
+    distinct = peak > _LEAST_PROMINENCE * ring and peak > _LEAST_SHARPNESS * between
+    return Rows(wave) if distinct and np.sqrt(peak) > _LEAST_DEPTH * total else None
+
+
+@cache
+def tile_waves() -> NDArray[np.complex64]:
+    """The wave of each bin of a tile's spectrum."""
+    frequencies = np.fft.fftfreq(TILE_CELLS)
+    return (frequencies + 1j * frequencies[:, None]).astype(np.complex64)
+
+
+def _at(power: NDArray[np.float32], wave: complex) -> float:
+    return float(power[round(wave.imag * TILE_CELLS), round(wave.real * TILE_CELLS)])
+
+
+def _refined(power: NDArray[np.float32], wave: complex) -> complex:
+    """The centre of a peak, between the bins."""
+    steps = np.arange(-1, 2) / TILE_CELLS
+    around = wave + (steps + 1j * steps[:, None]).ravel()
+    return complex(np.average(around, weights=[_at(power, near) for near in around]))
