@@ -1,6 +1,8 @@
 import struct
 import zlib
+from contextlib import suppress
 from datetime import datetime
+from itertools import product
 
 import cv2
 import numpy as np
@@ -74,6 +76,21 @@ def test_capture_time(tmp_path, text, taken):
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = text
     Image.fromarray(PICTURE).save(tmp_path / "photo.jpg", exif=exif)
     assert open_photo(tmp_path / "photo.jpg").taken == taken
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_damaged_exif_byte_gives_the_photo_or_a_message(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2024:05:17 09:30:00"
+    sound, path, read = exif.tobytes(), tmp_path / "photo.jpg", 0
+    for place, value in product(range(len(sound)), (0, 3, 200)):
+        Image.fromarray(PICTURE).save(path, exif=sound[:place] + bytes([value]) + sound[place + 1 :])
+        with suppress(InputError):
+            photo = open_photo(path)
+            assert photo.rgb().shape == (photo.height, photo.width, 3)
+            read += 1
+    assert read > 2.5 * len(sound)
 
 
 @pytest.mark.filterwarnings("error")

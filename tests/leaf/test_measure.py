@@ -1,5 +1,7 @@
 import csv
+import os
 import re
+import sys
 from urllib.parse import unquote
 
 import numpy as np
@@ -143,3 +145,9 @@ def test_file_names_stay_text(tmp_path, model):
     report = measured.report.read_text("utf-8")
     assert "=1+1 &amp; 50% #2 &#39;blatt&#39; größe.png" in report
     assert (tmp_path / "out" / unquote(re.search(r'<img src="(.*?)"', report)[1])).is_file()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_in_an_old_encoding_does_not_spoil_the_run(tmp_path, model):
+    measured = measure_leaves(save(tmp_path / os.fsdecode(b"gr\xfcn.png")), "out", model=model)
+    assert 'src="previews/gr%FCn.jpg"' in measured.report.read_text("utf-8")

@@ -23,7 +23,7 @@ MAX_MEGAPIXELS = 256
 """The largest phone cameras give 200."""
 
 # What Pillow's and libheif's decoders raise on a damaged file.
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, struct.error)
 _PILLOW_LIMIT_LOCK = threading.Lock()
 
 
@@ -134,10 +134,10 @@ def _orientation(exif: Image.Exif) -> int:
 
 
 def _taken(exif: Image.Exif) -> datetime | None:
-    text = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
     try:
+        text = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
         return datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S")
-    except ValueError:
+    except _DAMAGE:
         return None
 
 

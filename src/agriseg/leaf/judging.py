@@ -9,7 +9,7 @@ from agriseg.leaf.view import View
 MIN_CONTACT = 0.05
 """Leaves that share less than this part of an outline merely touch."""
 MIN_CONFIDENCE = 0.85
-MIN_SURE_CELLS = 60
+MIN_SURE_CELLS = 100
 CENTRAL_SPREAD = 0.25
 
 

@@ -1,10 +1,12 @@
 """What `measure` gives: typed results, their two tables and the report."""
 
+import os
 from collections import Counter
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from pathlib import Path
 from statistics import median
+from urllib.parse import quote
 
 from agriseg.jobs.batch import Failure
 from agriseg.leaf.traits import Leaf
@@ -66,6 +68,10 @@ class MeasuredPhoto:
     def projected_area_cm2(self) -> float | None:
         """All visible tissue. It is unknown if any leaf's area is."""
         return None if self.no_scale_reason else sum(leaf.area_cm2 or 0.0 for leaf in self.leaves)
+
+    @property
+    def preview_url(self) -> str:
+        return quote(os.fsencode(self.preview))
 
     @property
     def concerns(self) -> list[str]:
