@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
 from agriseg.networks.encoders import Backbone, Mobile, Vgg
+from agriseg.networks.folding import ConvThenEnlarge
 from agriseg.networks.layers import (
     ChannelNorm,
     Context,
@@ -54,6 +56,30 @@ class Mff(nn.Module):
         return mixed
 
 
+class FoldedMff(nn.Module):
+    """The paper's MFF with its shares in the weights, and no convolution of an enlarged map."""
+
+    def __init__(self, mff: Mff, skip: int) -> None:
+        super().__init__()
+        near, far, shares = mff.near_paths.state_dict(), mff.far_path.state_dict(), mff.shares.softmax(0)
+        # The shares are positive, so they pass through ReLU.
+        weights = [share * part for share, part in zip(shares[:2], near["0.weight"].chunk(2), strict=True)]
+        biases = [share * part for share, part in zip(shares[:2], near["0.bias"].chunk(2), strict=True)]
+        self.from_skip = nn.ParameterList(weight[:, -skip:].clone() for weight in weights)
+        self.from_below = nn.ModuleList(
+            ConvThenEnlarge(weight[:, :-skip], bias, 2) for weight, bias in zip(weights, biases, strict=True)
+        )
+        self.from_far = ConvThenEnlarge(
+            shares[2] * far["0.weight"], shares[2] * far["0.bias"], mff.far_factor
+        )
+
+    def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
+        mixed: Tensor = self.from_far(far).relu()
+        for weight, from_below in zip(self.from_skip, self.from_below, strict=True):
+            mixed = mixed + (F.conv2d(skip, weight, padding=1) + from_below(below)).relu()
+        return mixed
+
+
 class Enlarged(nn.Sequential):
     """Pointwise layers on a map enlarged by repetition. Running them `first` gives the same for far less."""
 
@@ -93,7 +119,8 @@ class Level(nn.Module):
 
     def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
         super().__init__()
-        self.mff = Mff(below + skip, far or below, 4 if far else 2, width, size)
+        self.skip = skip
+        self.mff: Mff | FoldedMff = Mff(below + skip, far or below, 4 if far else 2, width, size)
         self.far_edf = far_edf(far, width, size) if far else None
         self.refine = size.unit(2 * width if far else width, width)
         self.near_edf = near_edf(below, width, stride, size)
@@ -103,6 +130,10 @@ class Level(nn.Module):
         if self.far_edf is not None:
             mixed = torch.cat([mixed, self.far_edf(far)], 1)
         return self.refine(mixed) + self.near_edf(below)  # type: ignore[no-any-return]
+
+    def fold(self) -> None:
+        if isinstance(self.mff, Mff):
+            self.mff = FoldedMff(self.mff, self.skip)
 
 
 class _Unet(Network):
@@ -140,8 +171,11 @@ class MsfUnet(_Unet):
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
         return self.split(self.classifier(self.decode(image)))
 
+    @torch.no_grad()
     def fold(self) -> None:
-        for module in self.modules():
+        for module in list(self.modules()):
+            if isinstance(module, Level):
+                module.fold()
             if isinstance(module, Enlarged):
                 module.first = True
 
