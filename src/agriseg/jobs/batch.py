@@ -53,6 +53,10 @@ def find_inputs(
     files = {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100 - links keep their own names
     if not files:
         raise InputError("No input was given. Name a file or a folder.")
+    if len({file.drive.casefold() for file in files}) > 1:
+        raise InputError(
+            "The inputs lie on different drives, so their results have no names. Run once for each."
+        )
     root = os.path.commonpath([file.parent for file in files])
     names = [PurePosixPath(file.relative_to(root).as_posix()) for file in files]
     stems = Counter(str(name.with_suffix("")).casefold() for name in names)
@@ -109,10 +113,11 @@ def run_batch(
     def attempt(item: Input) -> Result | Failure:
         try:
             return work(item)
-        except InputError as error:
+        except (InputError, OSError) as error:
             if len(inputs) == 1 or isinstance(error, ModelError):
                 raise
-            return Failure(item.path, str(error))
+            is_named = str(item.path) in str(error)  # The cause may lie in another file, such as the zones.
+            return Failure(item.path, str(error) if is_named else f"{item.path}: {error}")
 
     batch: Batch[Result] = Batch([], [])
     for done, outcome in enumerate(in_threads(attempt, inputs, workers), start=1):

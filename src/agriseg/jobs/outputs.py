@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from agriseg.errors import InputError
@@ -25,7 +25,7 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
             raise InputError(f"{destination}: a {kind} of this name is in the way. Choose another -o.")
         destination.parent.mkdir(parents=True, exist_ok=True)
         if destination.is_dir():
-            _replace_folder(draft, destination, outdated)
+            _replace_contents(draft, destination, outdated)
         else:
             draft.replace(destination)
 
@@ -46,16 +46,18 @@ def _scratch_near(destination: Path) -> tempfile.TemporaryDirectory[str]:
         ) from error
 
 
-def _replace_folder(draft: Path, destination: Path, outdated: Collection[str]) -> None:
-    # The old result waits outside the scratch folder, so that an interruption cannot delete it.
-    shelf = Path(tempfile.mkdtemp(prefix=".replaced-", dir=destination.parent))
-    old = destination.rename(shelf / destination.name)
-    draft.rename(destination)
-    for entry in old.iterdir():
-        # Whatever the user keeps beside a result stays.
-        if entry.name not in outdated and not (destination / entry.name).exists():
-            entry.rename(destination / entry.name)
-    shelf.rename(draft.parent / shelf.name)
+def _replace_contents(draft: Path, destination: Path, outdated: Collection[str]) -> None:
+    """Only results move: the folder may be the user's own, and a shell or a GIS may be in it."""
+    shelf = Path(tempfile.mkdtemp(dir=draft.parent))
+    old = [
+        entry for entry in destination.iterdir() if entry.name in outdated or (draft / entry.name).exists()
+    ]
+    # All the old files leave before a new one comes, so that two runs are never mixed.
+    moves = [(entry, shelf) for entry in old] + [(entry, destination) for entry in draft.iterdir()]
+    with ExitStack() as undo:
+        for entry, folder in moves:
+            undo.callback(entry.rename(folder / entry.name).rename, entry)
+        undo.pop_all()
 
 
 def source_id(source: Path) -> str:
