@@ -7,7 +7,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from agriseg.errors import InputError
-from agriseg.imagery.ground import Grid, parse_length_m
+from agriseg.imagery.ground import Grid, format_area, parse_length_m
 from agriseg.imagery.pixels import Window
 
 
@@ -45,6 +45,25 @@ def test_areas_are_true_ground_areas(epsg, transform):
     grid = Grid(700, 900, transform, CRS.from_epsg(epsg))
     assert grid.area_m2(Window(0, 0, 700, 900), np.ones((700, 900), bool)) == pytest.approx(true_m2, rel=1e-3)
     assert grid.gsd_m == pytest.approx(math.sqrt(true_m2 / 700 / 900), rel=1e-3)
+
+
+@pytest.mark.parametrize("pixel_m", [1, 50, 1000])
+def test_mercator_pixels_have_their_own_area_at_any_extent(pixel_m):
+    at, rows = Affine(pixel_m, 0, 1e6, 0, -pixel_m, 8e6), [0, 137, 800]
+    whole = Grid(800, 800, at, CRS.from_epsg(3857)).pixel_areas_m2(rows, 400)
+    alone = [
+        Grid(2, 2, at @ Affine.translation(399, row - 1), CRS.from_epsg(3857)).gsd_m ** 2 for row in rows
+    ]
+    assert whole == pytest.approx(alone, rel=1e-5)
+
+
+def test_areas_are_shown_in_a_unit_that_suits_them():
+    assert list(map(format_area, [0, 4.83e-5, 0.0168, 12_345.6])) == [
+        "0 m²",
+        "0.483 m²",
+        "0.0168 ha",
+        "12,346 ha",
+    ]
 
 
 def test_pixels_in_degrees_shrink_towards_the_poles():

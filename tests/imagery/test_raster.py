@@ -11,10 +11,10 @@ from PIL import Image
 
 from agriseg.errors import InputError
 from agriseg.field.describe import describe_raster
+from agriseg.field.indices import choose_indices
 from agriseg.imagery.open import open_imagery
 from agriseg.imagery.pixels import Window
 from agriseg.imagery.registration import band_shift_px, registration_problem
-from agriseg.imagery.source import radiometry
 
 NAMES = ["blue", "green", "red", "rededge", "nir"]
 FLOWN = np.ones((40, 60), bool)
@@ -41,13 +41,14 @@ def with_alpha(opaque):
         (filled(0, "uint16"), {"nodata": 0}),
         (filled(-10000, "float32"), {"nodata": -10000}),
         (filled(-10000, "float32"), {}),
+        (filled(-9999, "int16"), {}),
         (filled(np.nan, "float32"), {"nodata": 0}),
         (filled(np.inf, "float64"), {}),
         (noise(5), {"mask": FLOWN}),
         (with_alpha(255), {"tags": "gray undefined undefined undefined undefined alpha"}),
         (with_alpha(65535), {}),
     ],
-    ids=["nodata", "sentinel", "undeclared", "nan", "infinity", "mask", "sixth-band-alpha", "untagged-alpha"],
+    ids=["nodata", "fill", "undeclared", "undeclared-int", "nan", "inf", "mask", "alpha-6", "untagged-alpha"],
 )
 def test_every_way_of_marking_the_outside(tmp_path, values, options):
     pixels = read_all(write_mosaic(tmp_path / "a.tif", values, [*NAMES, None][: len(values)], **options))
@@ -101,12 +102,19 @@ def test_the_sentinel_offset_is_taken_off_exactly_once(tmp_path, name, added, su
 
 @pytest.mark.parametrize(
     ("gains", "expected"),
-    [((0.001, 0.003), "reflectance"), ((2, 30), "counts"), ((1, 25), "mixed"), ((1, 0.003), "mixed")],
+    [((0.001, 0.003), "reflectance"), ((2, 30), "raw counts"), ((1, 25), None), ((1, 0.003), None)],
 )
 def test_radiometry(tmp_path, gains, expected):
     values = noise(2, dtype="float32") * np.float32(gains)[:, None, None]
     imagery = open_imagery(write_mosaic(tmp_path / "a.tif", values, ["red", "nir"]))
-    assert radiometry(imagery, imagery.bands) == expected
+    assert choose_indices(imagery).sources.get("ndvi") == expected
+
+
+def test_reflectance_is_recognised_in_a_nearly_empty_mosaic(tmp_path):
+    values = np.full((2, 3200, 3200), np.nan, "float32")
+    values[:, :30, :30] = noise(2, 30, 30) / 400
+    path = write_mosaic(tmp_path / "a.tif", values, ["red", "nir"], nodata=np.nan, tiled=True, sparse_ok=True)
+    assert choose_indices(open_imagery(path)).sources == {"ndvi": "reflectance"}
 
 
 @pytest.mark.parametrize("shift", [0, 5])
@@ -127,11 +135,36 @@ def test_a_photo_with_a_world_file_is_placed_but_has_no_unit(tmp_path):
     assert (grid.transform.c, grid.transform.f, grid.gsd_m) == (100, 500, None)
 
 
+def test_a_world_files_prj_gives_the_unit(tmp_path, capfd):
+    Image.fromarray(noise(3).transpose(1, 2, 0)).save(tmp_path / "a.jpg")
+    (tmp_path / "a.jgw").write_text("2\n0\n0\n-2\n500001\n5600001\n")
+    (tmp_path / "a.prj").write_text("UTM 32")
+    with pytest.raises(InputError, match=r"a\.prj: this is not a coordinate system"):
+        open_imagery(tmp_path / "a.jpg")
+    assert not capfd.readouterr().err
+    (tmp_path / "a.prj").write_text(rasterio.CRS.from_epsg(32632).to_wkt(version="WKT1_ESRI"))
+    grid = open_imagery(tmp_path / "a.jpg").grid
+    assert (grid.gsd_m, grid.crs_name) == (2, "EPSG:32632")
+    (tmp_path / "a.shp").touch()
+    assert open_imagery(tmp_path / "a.jpg").gsd_m is None
+
+
+def test_a_faint_rim_does_not_make_alpha_nir(tmp_path):
+    values = np.full((4, 1100, 1100), 90, "uint8")
+    values[3] = 0
+    values[3, ::50] = 7
+    values[3, :8, :8] = 255  # Off the lattice.
+    path = write_mosaic(tmp_path / "a.tif", values, tags="red green blue alpha")
+    assert open_imagery(path).bands == ("red", "green", "blue")
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
 def test_photos_come_upright(tmp_path, name):
     exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(noise(3).transpose(1, 2, 0)).save(tmp_path / name, exif=exif)
+    assert read_all(tmp_path / name).values.shape == (3, 60, 40)
+    (tmp_path / f"{name}.aux.xml").write_text("<PAMDataset/>")  # QGIS has looked at it.
     assert read_all(tmp_path / name).values.shape == (3, 60, 40)
 
 
@@ -151,6 +184,13 @@ def test_a_vrt_is_refused_as_a_tif_and_as_a_sidecar(tmp_path):
     (tmp_path / "b.tif.msk").write_text(VRT)
     with pytest.raises(InputError, match=r"b\.tif\.msk: .* not a TIFF"):
         open_imagery(write_mosaic(tmp_path / "b.tif", noise(3)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems hold no such name")
+def test_a_name_in_an_old_encoding_is_not_called_damage(tmp_path):
+    path = write_mosaic(tmp_path / "a.tif", noise(3)).rename(tmp_path / "s\udcfcd.tif")
+    with pytest.raises(InputError, match="Rename it"):
+        open_imagery(path)
 
 
 def header_only(path, width, height, bands=1):

@@ -92,12 +92,14 @@ def _band_files(given: list[str]) -> dict[str, Path]:
 
 
 def _show(result: "FieldMap") -> None:
+    from agriseg.imagery.ground import format_area
+
     typer.echo(result.source)
     for name, origin in result.bands.items():
         typer.echo(f"  {name}: {origin}")
     width = max(map(len, result.classes))
     for name, figures in result.classes.items():
-        size = f"{figures.pixels:,} px" if figures.area_ha is None else f"{figures.area_ha:,.4f} ha"
+        size = f"{figures.pixels:,} px" if figures.area_ha is None else format_area(figures.area_ha)
         typer.echo(f"  {name:<{width}} {size:>14} {figures.share:>7.1%}")
     for note in result.notes:
         typer.echo(f"  Note: {note}")

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.imagery.pixels import Imagery
-from agriseg.imagery.source import radiometry
+from agriseg.imagery.lattice import lattice_values
+from agriseg.imagery.pixels import Imagery, Window
 
 # Each is (n × first band − sum) / sum of its n bands: (NIR − R) / (NIR + R), (2G − R − B) / (G + R + B).
 INDEX_BANDS = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge"), "exg": ("green", "red", "blue")}
+_BRIGHTEST_REFLECTANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,30 @@ class Indices:
 
 def choose_indices(imagery: Imagery) -> Indices:
     """Find the indices whose bands `imagery` has, on one scale. Reads a few small samples of it."""
-    sources: dict[str, str] = {}
-    notes = []
-    for name, bands in INDEX_BANDS.items():
-        if not set(bands) <= set(imagery.bands):
-            continue
-        kind = radiometry(imagery, bands)
-        if kind == "mixed":
+    possible = {name: bands for name, bands in INDEX_BANDS.items() if set(bands) <= set(imagery.bands)}
+    needed = [band for band in imagery.bands if any(band in bands for bands in possible.values())]
+    sample = dict(zip(needed, lattice_values(imagery, needed), strict=True)) if needed else {}
+    is_8_bit = {band: imagery.read(Window(0, 0, 1, 1), [band]).values.dtype == np.uint8 for band in needed}
+    sources, notes = {}, []
+    for name, bands in possible.items():
+        source = _source(np.array([sample[band] for band in bands], np.float32))
+        if source and len({is_8_bit[band] for band in bands}) == 1:
+            sources[name] = source
+        else:
             notes.append(
                 f"No {name.upper()} is given: its bands ({', '.join(bands)}) are on different scales."
             )
-        else:
-            sources[name] = "raw counts" if kind == "counts" else kind
     return Indices(sources, tuple(notes))
+
+
+def _source(values: NDArray[np.float32]) -> str | None:
+    """What band values (C, N) are. None if they are on different scales, so that a ratio means nothing."""
+    if not values.size:
+        return "raw counts"
+    brightest = np.percentile(values, 99, axis=1).max()
+    dimmest = values.max(axis=1).min()
+    # Stacking hides the bands' own types: one band stays within 1 or 255 while another goes far beyond.
+    if any(dimmest <= top and brightest > 4 * top for top in (_BRIGHTEST_REFLECTANCE, 255)):
+        return None
+    is_fractional = np.any(values != np.round(values))
+    return "reflectance" if is_fractional and brightest <= _BRIGHTEST_REFLECTANCE else "raw counts"

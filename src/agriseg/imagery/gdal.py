@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.crs import CRS
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as GdalWindow
 
@@ -45,6 +46,8 @@ def open_dataset(path: Path) -> Any:
     try:
         with quietly_unreferenced():
             dataset = rasterio.open(path.absolute(), driver=driver)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: its path has letters in an old encoding. Rename it.") from error
     except (RasterioError, CRSError, UnicodeError) as error:
         raise InputError(
             f"{path}: its header is damaged, cut short, or claims more than the limit of {MAX_SIDE_PX:,} px "
@@ -102,7 +105,19 @@ def dataset_grid(dataset: Any, gsd_m: float | None = None) -> Grid:
     """A dataset's grid. Without a transform a CRS says nothing, and the identity is not 1 m pixels."""
     if dataset.transform.is_identity or not np.isfinite(dataset.transform[:6]).all():
         return pixel_grid(dataset.height, dataset.width, gsd_m)
-    return Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None, gsd_m)
+    return Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or _prj_crs(dataset), gsd_m)
+
+
+def _prj_crs(dataset: Any) -> Any:
+    """Stitching software writes a .prj beside a world file, and GDAL does not read it."""
+    prj = Path(dataset.name).with_suffix(".prj")
+    if not prj.is_file() or prj.with_suffix(".shp").exists():  # A shapefile's is not the raster's.
+        return None
+    try:
+        with rasterio.Env():  # Keeps GDAL's complaints off the terminal.
+            return CRS.from_wkt(prj.read_text("utf-8-sig", "replace"))
+    except CRSError as error:
+        raise InputError(f"{prj}: this is not a coordinate system. Export it again or delete it.") from error
 
 
 def gdal_window(window: Window) -> Any:

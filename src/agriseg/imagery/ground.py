@@ -14,10 +14,10 @@ from agriseg.imagery.pixels import Window
 
 M2_PER_HA = 10_000
 _METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0, "km": 1000.0, "in": 0.0254, "ft": 0.3048}
-_WGS84_RADIUS_M, _WGS84_ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014
+WGS84_RADIUS_M, _WGS84_ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014
 _SURVEY_TOLERANCE = 0.005
 """A projection this near the truth in area (UTM, state planes) is taken at face value, as in a GIS."""
-_LATTICE = (129, 17)
+_SMALL_LATTICE, _LARGE_LATTICE = (3, 3), (129, 17)
 
 
 def parse_length_m(text: str) -> float:
@@ -34,6 +34,11 @@ def parse_length_m(text: str) -> float:
 
 def format_length(length_m: float) -> str:
     return f"{length_m * 100:.3g} cm" if length_m < 1 else f"{length_m:.4g} m"
+
+
+def format_area(area_ha: float) -> str:
+    size, unit = (area_ha, "ha") if area_ha >= 0.01 else (area_ha * M2_PER_HA, "m²")
+    return f"{size:,.0f} {unit}" if size >= 1000 else f"{size:.4g} {unit}"
 
 
 @dataclass(frozen=True)
@@ -146,9 +151,16 @@ def _at_face_value(grid: Grid) -> _Measured | None:
 
 
 def _on_ellipsoid(grid: Grid) -> _Measured | None:
+    """Across a farm, a pixel's area changes too little to need the large lattice."""
+    rough = _on_lattice(grid, _SMALL_LATTICE)
+    is_even = rough is None or np.ptp(rough.areas_m2) < 0.002 * rough.areas_m2.max()
+    return rough if is_even else _on_lattice(grid, _LARGE_LATTICE)
+
+
+def _on_lattice(grid: Grid, nodes: tuple[int, int]) -> _Measured | None:
     """Measure a pixel at every lattice node, by where its edges' midpoints lie in space."""
     rows, cols = np.meshgrid(
-        np.linspace(0, grid.height, _LATTICE[0]), np.linspace(0, grid.width, _LATTICE[1]), indexing="ij"
+        np.linspace(0, grid.height, nodes[0]), np.linspace(0, grid.width, nodes[1]), indexing="ij"
     )
     edges = _earth_centred(
         grid, np.stack([rows - 0.5, rows + 0.5, rows, rows]), np.stack([cols, cols, cols - 0.5, cols + 0.5])
@@ -156,7 +168,7 @@ def _on_ellipsoid(grid: Grid) -> _Measured | None:
     if edges is None:
         return None
     down, across = edges[1] - edges[0], edges[3] - edges[2]
-    middle = _LATTICE[0] // 2, _LATTICE[1] // 2
+    middle = nodes[0] // 2, nodes[1] // 2
     sides = float(np.linalg.norm(down[middle])), float(np.linalg.norm(across[middle]))
     return _Measured(np.linalg.norm(np.cross(down, across), axis=-1), sides) if min(sides) > 0 else None
 
@@ -176,7 +188,7 @@ def _earth_centred(grid: Grid, rows: NDArray[Any], cols: NDArray[Any]) -> NDArra
             return None
     if not np.all(np.abs(latitude) < math.radians(95)):  # A world map's edge pixels reach past the pole.
         return None
-    radius = _WGS84_RADIUS_M / np.sqrt(1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+    radius = WGS84_RADIUS_M / np.sqrt(1 - _WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
     ring, height = radius * np.cos(latitude), radius * (1 - _WGS84_ECCENTRICITY_SQUARED) * np.sin(latitude)
     points = np.stack([ring * np.cos(longitude), ring * np.sin(longitude), height], axis=-1)
     return np.asarray(points.reshape(*rows.shape, 3))

@@ -10,7 +10,7 @@ import numpy as np
 from agriseg.errors import InputError
 from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, described_bands
 from agriseg.imagery.gdal import gdal_window
-from agriseg.imagery.source import sample_windows
+from agriseg.imagery.lattice import lattice
 
 _COLOUR_TAGS = (*RGB, "nir", "rededge", "pan", "coastal", "yellow")
 
@@ -120,15 +120,16 @@ def _find_alpha(dataset: Any) -> int | None:
 
 
 def _opaque_share(dataset: Any, number: int) -> float | None:
-    """How many of a band's non-zero pixels have a value that means opaque. None if the sample is all zero."""
+    """How many of a band's non-zero pixels have a value that means opaque. None if too few are non-zero."""
     for per_side in (6, 24):
-        windows = sample_windows(dataset.height, dataset.width, per_side)
-        values = np.concatenate(
+        windows = lattice(dataset.height, dataset.width, per_side)
+        sample = np.concatenate(
             [dataset.read(number, window=gdal_window(window)).ravel() for window in windows]
         )
-        values = values[values > 0]
-        if values.size:
-            top = values.max().item()
-            # Lossy compression leaves opaque pixels a little short of 255.
-            return float(np.mean(values >= 0.98 * top)) if top in (1, 255, 32767, 65535) else 0.0
+        values = sample[sample > 0]
+        top = values.max(initial=0).item()
+        if top in (1, 255, 32767, 65535):
+            return float(np.mean(values >= 0.98 * top))  # Lossy compression falls a little short of 255.
+        if values.size > sample.size / 10:  # Fewer may be only the faint rim that lossy compression leaves.
+            return 0.0
     return None

@@ -12,7 +12,7 @@ from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, senso
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.photo import PHOTO_SUFFIXES, open_photo
 from agriseg.imagery.pixels import Pixels, Window
-from agriseg.imagery.sentinel import SENTINEL_2, calibrate_sentinel
+from agriseg.imagery.sentinel import calibrate_sentinel
 from agriseg.imagery.source import Source
 from agriseg.imagery.tiff import is_turned
 
@@ -51,8 +51,7 @@ def open_imagery(
     if has_three_bands and _is_picture(raster):
         raster.close()
         return PhotoImagery(path, names, gsd_m)
-    if sensor == SENTINEL_2:
-        calibrate_sentinel([raster])
+    calibrate_sentinel([raster], sensor)
     return raster
 
 
@@ -63,10 +62,9 @@ def open_band_files(
     from agriseg.imagery.stack import BandStack
 
     _require_possible(next(iter(files.values())), gsd_m)
-    is_sentinel = sensor is not None and sensor_name(sensor) == SENTINEL_2
+    sensor = None if sensor is None else sensor_name(sensor)
     stack = BandStack(files, gsd_m)
-    if is_sentinel:
-        calibrate_sentinel(stack.rasters)
+    calibrate_sentinel(stack.rasters, sensor)
     return stack
 
 
@@ -76,7 +74,7 @@ def _require_possible(path: Path, gsd_m: float | None) -> None:
 
 
 def _is_picture(raster: "Raster") -> bool:
-    """Whether a TIFF is a scan or photo that GDAL would misread: paletted, CMYK, or stored turned."""
+    """Whether a file is a scan or photo that GDAL would misread: paletted, CMYK, or perhaps stored turned."""
     dataset = raster.dataset
     if not raster.grid.transform.is_identity or dataset.count > 4:
         return False
@@ -85,7 +83,7 @@ def _is_picture(raster: "Raster") -> bool:
         or dataset.get_tag_item("SOURCE_COLOR_SPACE", "IMAGE_STRUCTURE") == "CMYK"
     ):
         return True
-    return dataset.driver == "GTiff" and is_turned(raster.path)
+    return dataset.driver == "JPEG" or (dataset.driver == "GTiff" and is_turned(raster.path))
 
 
 def _has_world_file(path: Path) -> bool:

@@ -99,7 +99,7 @@ class Raster:
             values = self.dataset.read(list(numbers), window=gdal_window(window))
             if self._nodata is not None:
                 valid &= ~self._is_nodata(window, numbers, values)
-        if self._dtype.kind == "f":
+        if self._dtype.kind != "u":
             valid &= ((values > _LOWEST_REAL_VALUE) & (values < 1e30)).all(axis=0)  # False for NaN too.
         everywhere = valid.all()
         if self._is_scaled:
@@ -143,19 +143,17 @@ class Raster:
         """The black or white around a mosaic that was exported without a mask, known by its corners."""
         height, width = self.dataset.shape
         is_masked = self._has_mask or self._layout.alpha
-        if (
-            is_masked
-            or not self.grid.crs
-            or len(self.data_numbers) < 3
-            or min(height, width) < 4 * _CORNER_PX
-        ):
+        has_colours = len(self.data_numbers) >= 3
+        is_mosaic = self.grid.crs and (has_colours or self._layout.numbers)  # Unnamed, it could be labels.
+        if is_masked or not is_mosaic or min(height, width) < 4 * _CORNER_PX:
             return None
         bottom, right = height - _CORNER_PX, width - _CORNER_PX
         *corners, centre = (
             self.dataset.read(window=gdal_window(Window(row, col, _CORNER_PX, _CORNER_PX)))
             for row, col in ((0, 0), (0, right), (bottom, 0), (bottom, right), (bottom // 2, right // 2))
         )
-        for fill, colour in ((0, "black"), (255, "white"), (65535, "white")):
+        # One band alone can be white where it saturates.
+        for fill, colour in [(0, "black"), *[(255, "white"), (65535, "white")] * has_colours]:
             if sum(bool(np.all(corner == fill)) for corner in corners) >= 2 and np.any(centre != fill):
                 self.notes.append(
                     f"The file has no mask, so its pure {colour} surround counts as outside the flight."

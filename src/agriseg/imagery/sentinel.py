@@ -6,25 +6,30 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from agriseg.imagery.source import sample_values
+from agriseg.imagery.lattice import lattice_values
 
 if TYPE_CHECKING:
     from agriseg.imagery.raster import Raster
 
-SENTINEL_2 = "sentinel-2"
+_PRESET = "sentinel-2"
+_STORED_AS = ("uint16", "int16", "uint32", "int32")
 _FULL_SCALE, _OFFSET = 10_000, 1000
 _DARKEST_WITH_OFFSET = 900
 """Atmospheric correction leaves water and shadow a little below zero reflectance."""
 
 
-def calibrate_sentinel(rasters: Sequence["Raster"]) -> None:
-    """Make integer bands read as reflectance, taking the offset off only if it is still in their values."""
-    rasters = [raster for raster in rasters if "int" in raster.dataset.dtypes[0]]
-    if not rasters:
+def calibrate_sentinel(rasters: Sequence["Raster"], sensor: str | None) -> None:
+    """Make a product's bands read as reflectance, taking the offset off only if it is still in their values.
+
+    A product is known by the `sensor` preset, or by its processing baseline. Other rasters stay as they are.
+    """
+    rasters = [raster for raster in rasters if raster.bands and raster.dataset.dtypes[0] in _STORED_AS]
+    baseline = _baseline(rasters[0]) if rasters else None
+    if not rasters or (sensor != _PRESET and baseline is None):
         return
     for raster in rasters:
         raster.calibrate(1, 0, nodata=0)
-    darkest, baseline = min(map(_darkest, rasters)), _baseline(rasters[0])
+    darkest = min(map(_darkest, rasters))
     if baseline is not None and baseline < 4:
         offset, reason = 0, f"processing baseline {baseline:.0f} has none"
     else:
@@ -38,7 +43,7 @@ def calibrate_sentinel(rasters: Sequence["Raster"]) -> None:
 
 
 def _darkest(raster: "Raster") -> float:
-    values = sample_values(raster, raster.bands)
+    values = lattice_values(raster, raster.bands)
     return float(np.quantile(values, 0.001, axis=1).min()) if values.size else 0.0
 
 

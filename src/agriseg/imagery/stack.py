@@ -47,7 +47,7 @@ class BandStack:
 
     @property
     def notes(self) -> list[str]:
-        return [note for raster in self.rasters for note in raster.notes]
+        return list(dict.fromkeys(note for raster in self.rasters for note in raster.notes))
 
     def read(self, window: Window, bands: Sequence[str]) -> Pixels:
         planes: dict[str, NDArray[Any]] = {}

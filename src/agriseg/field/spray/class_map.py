@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from agriseg.errors import InputError
 from agriseg.field.spray.cells import Floats
 from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, reading
+from agriseg.imagery.ground import WGS84_RADIUS_M
 from agriseg.imagery.pixels import Window, tile
 from agriseg.imagery.vector_formats import WGS84
 
@@ -61,7 +62,22 @@ class ClassMap:
                 f"{self.path}: the map has no place on Earth, so a sprayer could not follow it. "
                 "Map a georeferenced mosaic (GeoTIFF)."
             )
-        return pyproj.Transformer.from_crs(crs, WGS84, always_xy=True)
+        try:
+            # PROJ's last resort is to ignore the datum, which moves an old one by hundreds of metres.
+            return pyproj.Transformer.from_crs(
+                crs, WGS84, always_xy=True, allow_ballpark=not self.has_old_datum
+            )
+        except pyproj.exceptions.ProjError as error:
+            raise InputError(
+                f"{self.path}: its datum has no known shift to WGS 84, so the sprayer could be far off. "
+                "Export the mosaic in a coordinate system with an EPSG code, such as UTM, and map it again."
+            ) from error
+
+    @property
+    def has_old_datum(self) -> bool:
+        """Whether the datum predates satellite positioning, and so has an ellipsoid of its own."""
+        ellipsoid = pyproj.CRS(self.grid.crs).ellipsoid
+        return ellipsoid is None or abs(ellipsoid.semi_major_metre - WGS84_RADIUS_M) > 1
 
     @property
     def found_no_rows(self) -> bool:
@@ -73,7 +89,7 @@ class ClassMap:
 
     def to_degrees(self, points: Floats) -> Floats:
         """(N, 2) columns and rows to WGS 84 longitudes and latitudes."""
-        degrees = np.column_stack(self._to_wgs84.transform(*(self.grid.transform * tuple(points.T))))
+        degrees = np.column_stack(self._to_wgs84.transform(*(self.grid.transform @ tuple(points.T))))
         if not (np.abs(degrees) <= (180, 89)).all():
             raise InputError(
                 f"{self.path}: its coordinates are off the Earth. Check the mosaic's georeference."
