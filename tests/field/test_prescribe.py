@@ -174,6 +174,7 @@ def test_isoxml_starts_in_the_south_west_and_counts_in_its_own_units(tmp_path, u
     ring = [(float(point.east), float(point.north)) for point in partfield.polygons[0].line_strings[0].points]
     assert field.metres(shapely.Polygon(ring)).hausdorff_distance(field.box(-30, -30, 130, 130)) < 1e-3
     assert partfield.area == 256
+    assert data.products[0].amount_ddi is None  # A rate's DDI is not one of an amount.
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -212,6 +213,88 @@ def test_unmapped_ground_inside_the_boundary_gets_the_stated_rate(tmp_path):
         assert field.sprayed(prescribe(field.folder, tmp_path, rate=200, **options)).is_empty
 
 
+def test_an_excluded_ditch_counts_although_it_lies_beside_the_map(tmp_path):
+    field = Field(tmp_path / "north", filled(WEED))
+    ditch, boundary = field.polygons("ditch", (101, -50, 150, 150)), field.polygons("edge", (0, 0, 130, 100))
+    for limits in [{}, {"boundary": boundary}]:
+        sprayed = field.sprayed(prescribe(field.folder, tmp_path, rate=200, exclude=[ditch], **limits))
+        assert (sprayed & field.box(101, -50, 150, 150)).area < 1e-4
+        assert sprayed.buffer(1e-3).contains(field.box(0, 0, 101, 100))
+    with pytest.raises(InputError, match="overlaps the ground that could be sprayed"):
+        prescribe(field.folder, tmp_path, rate=200, exclude=[field.polygons("far", (900, 0, 950, 50))])
+
+
+def test_points_are_refused_as_exclusions_and_noted_in_a_boundary(tmp_path):
+    field, path = Field(tmp_path / "north", filled(WEED)), tmp_path / "both.geojson"
+    shapes = shapely.Point(5, 5), shapely.box(0, 0, 50, 50)
+    features = [{"geometry": field.degrees(shape).__geo_interface__} for shape in shapes]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    with pytest.raises(InputError, match="1 of its features are not polygons"):
+        prescribe(field.folder, tmp_path, rate=200, exclude=[path])
+    assert (
+        "1 of the boundary's features" in prescribe(field.folder, tmp_path, rate=200, boundary=path).notes[0]
+    )
+
+
+def test_a_farms_other_layers_are_not_sprayed_as_field(tmp_path):
+    field, farm = Field(tmp_path / "north", filled(WEED)), tmp_path / "farm.gpkg"
+
+    def add(layer, *bounds):
+        wkb = shapely.to_wkb([field.degrees(shapely.box(*bounds))])
+        pyogrio.raw.write(farm, wkb, [], [], layer=layer, geometry_type="Polygon", crs="EPSG:4326")
+
+    add("north", 0, 0, 90, 100)
+    add("south", 0, 200, 90, 300)
+    assert prescribe(field.folder, tmp_path, rate=200, boundary=farm).treated_area_ha == pytest.approx(
+        9e-3, 1e-3
+    )
+    add("ditch", 90, 0, 100, 100)
+    with pytest.raises(InputError, match=r"layers lie on the map \(ditch, north\)"):
+        prescribe(field.folder, tmp_path, rate=200, boundary=farm)
+
+
+def test_weeds_that_no_cell_can_reach_are_not_called_absent(tmp_path):
+    field = Field(tmp_path / "north", filled(WEED))
+    strip = field.polygons("strip", (10, 10, 25, 90))
+    result = prescribe(field.folder, tmp_path, rate=200, format="isoxml", boundary=strip)
+    assert (result.notes[0], result.target_untreated_ha) == ("No cell is treated.", pytest.approx(0.01))
+
+
+def test_a_datum_is_never_ignored(tmp_path):
+    def notes(crs):
+        folder = Field(tmp_path / "north", scattered()).folder
+        with rasterio.open(folder / "classes.tif", "r+") as dataset:
+            dataset.crs = crs
+        return " ".join(prescribe(folder, tmp_path, rate=200).notes)
+
+    assert "metres off" not in notes("+proj=utm +zone=32 +ellps=GRS80")
+    assert "EPSG:23032 to WGS 84 can be metres off" in notes("EPSG:23032")
+    assert "metres off" in notes("+proj=utm +zone=32 +ellps=bessel +towgs84=598,74,418")
+    with pytest.raises(InputError, match="no known shift"):
+        notes("+proj=utm +zone=32 +ellps=bessel")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_any_folder_name_will_do(tmp_path, format):
+    field = Field(tmp_path / "Süd #1! [new]", filled(WEED))
+    boundary = field.polygons("edge!", (0, 0, 99, 99))
+    for _ in range(2):
+        result = prescribe(field.folder, field.folder / "rx!.zip", rate=200, format=format, boundary=boundary)
+    assert result.path.is_relative_to(field.folder / "rx!.zip")
+    assert result.path.is_file()
+    assert not list(tmp_path.rglob(".*"))
+
+
+def test_the_minimum_patch_is_judged_as_patches_are_listed(tmp_path):
+    classes = filled(SOIL)
+    classes[10, 10] = classes[11, 11] = classes[50, 50] = classes[80, 80:82] = WEED
+    classes[50, 51] = CROP
+    field = Field(tmp_path / "north", classes)
+    result = prescribe(field.folder, tmp_path, rate={"crop": 50, "weed": 200}, cell_m=0.5, min_patch_m2=0.02)
+    assert result.target_untreated_ha == pytest.approx(0.04 / 1e4)
+    assert field.sprayed(result).contains(field.box(80, 80, 82, 81))
+
+
 def test_a_neighbouring_field_is_not_sprayed_as_unmapped_ground(tmp_path):
     field = Field(tmp_path / "north", filled(SOIL))
     farm = field.polygons("farm", (0, 0, 90, 100), (95, 0, 300, 100))
@@ -221,7 +304,7 @@ def test_a_neighbouring_field_is_not_sprayed_as_unmapped_ground(tmp_path):
 
 def test_the_highest_class_rate_wins_and_small_patches_can_be_left(tmp_path):
     classes = filled(SOIL)
-    classes[10:30, 10:30], classes[20, 20], classes[80, 80] = CROP, WEED, WEED
+    classes[10:30, 10:30], classes[20, 20:22], classes[80, 80] = CROP, WEED, WEED
     field = Field(tmp_path / "north", classes)
     result = prescribe(field.folder, tmp_path, rate={"crop": 50, "Weed": 200}, cell_m=0.5, min_patch_m2=0.02)
     patches, rates = field.written(result)
@@ -235,11 +318,11 @@ def test_the_highest_class_rate_wins_and_small_patches_can_be_left(tmp_path):
 @settings(max_examples=25, deadline=None)
 @given(seed=st.integers(0, 999), size=st.integers(4, 24), least=st.integers(1, 30))
 def test_patches_are_sized_whole_across_windows(seed, size, least):
-    mask = np.random.default_rng(seed).random((21, 23)) < 0.3
+    mask = np.random.default_rng(seed).random((21, 23)) < 0.55
     grid = Grid(21, 23, Affine.identity(), stated_gsd_m=0.1)
     windows = list(tile(21, 23, size))
     sieve = Sieve(((window, mask[window.slices]) for window in windows), grid, least / 100)
-    labels, _ = ndimage.label(mask, np.ones((3, 3)))
+    labels, _ = ndimage.label(mask)
     expected = mask & (np.bincount(labels.ravel()) >= least)[labels]
     for window in windows:
         np.testing.assert_array_equal(sieve.keep(window, mask[window.slices]), expected[window.slices])

@@ -55,6 +55,11 @@ def test_zones_that_were_not_imaged_are_reported_without_figures():
     assert (unflown["imaged_share"], unflown["ndvi_mean"], tiny["imaged_share"]) == (0, None, None)
 
 
+def test_a_point_keeps_its_row():
+    point, plot = tally([shapely.Polygon(), shapely.box(0, 0, 10, 10)], inset_m=1)
+    assert (point["zone_note"], point["soil_ha"], plot["zone_number"]) == ("it has no area", None, 2)
+
+
 def test_neighbours_share_no_pixel():
     rows = tally([shapely.box(x, y, x + 10, y + 10) for x in (0.5, 10.5) for y in (0.5, 10.5)])
     assert [row["soil_ha"] for row in rows] == [0.01] * 4

@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 
 from agriseg.errors import InputError
 from agriseg.imagery.ground import Grid, pixel_grid
-from agriseg.imagery.vectors import read_shapes
+from agriseg.imagery.vectors import read_shapes, read_zones
 
 GRID = Grid(100, 100, Affine(1, 0, 500_000, 0, -1, 5_000_100), CRS.from_epsg(32632))
 PLOT = shapely.box(500_010, 5_000_060, 500_030, 5_000_090)
@@ -73,8 +73,58 @@ def test_layers_points_and_crossed_rings(tmp_path):
     assert (plot.attributes["layer"], repaired.attributes["layer"]) == ("trial", "wet")
     assert repaired.geometry.is_valid
     assert repaired.geometry.area == pytest.approx(50)
-    with pytest.raises(InputError, match="1 of its features are not polygons"):
-        read_shapes(path, GRID, only_polygons=True)
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".kml"])
+def test_no_zone_is_dropped(tmp_path, suffix):
+    path = save(tmp_path / f"plots{suffix}", [PLOT.centroid, PLOT.exterior, PLOT])
+    point, line, plot = read_zones(path, GRID)
+    assert (point.geometry.is_empty, line.geometry.is_empty, line.attributes["plot"]) == (
+        True,
+        True,
+        "007 Süd",
+    )
+    assert_is_the_plot([plot])
+
+
+def test_zones_may_all_lie_in_the_next_field_but_not_in_the_next_country(tmp_path):
+    near, far = (save(tmp_path / f"{m}.gpkg", [shapely.affinity.translate(PLOT, m)]) for m in (900, 90_000))
+    assert read_zones(near, GRID)[0].geometry.bounds == pytest.approx((910, 10, 930, 40))
+    with pytest.raises(InputError, match="the 10 km around it"):
+        read_zones(far, GRID)
+
+
+def test_a_geopackages_own_key_is_an_attribute(tmp_path):
+    path, wkb = tmp_path / "plots.gpkg", shapely.to_wkb([PLOT, PLOT])
+    options = {"geometry_type": "Polygon", "crs": "EPSG:32632", "layer_options": {"FID": "plot_id"}}
+    pyogrio.raw.write(path, wkb, [np.array([101, 205])], ["plot_id"], **options)
+    assert [zone.attributes for zone in read_zones(path, GRID)] == [{"plot_id": 101}, {"plot_id": 205}]
+
+
+def test_kml_as_people_paste_it(tmp_path):
+    path = save(tmp_path / "plots.kml")
+    path.write_bytes(b"\n" + path.read_bytes().replace(b",", b" , "))
+    assert_is_the_plot(read_shapes(path, GRID))
+
+
+@pytest.mark.parametrize("folder", ["plots/", "plots.shp/"])
+def test_zip_with_a_folder_named_like_the_layer(tmp_path, folder):
+    save(tmp_path / "plots.shp")
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.mkdir(folder)
+        for part in tmp_path.glob("plots.*"):
+            archive.write(part, folder * ("." in folder) + part.name)
+    assert_is_the_plot(read_shapes(tmp_path / "all.zip", GRID))
+
+
+def test_a_damaged_kmz_is_an_input_error(tmp_path):
+    path = tmp_path / "plots.kmz"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(save(tmp_path / "doc.kml"), "doc.kml")
+    content = path.read_bytes()
+    path.write_bytes(content[:37] + b"\xff" * 20 + content[57:])
+    with pytest.raises(InputError, match="not a readable"):
+        read_shapes(path, GRID)
 
 
 def test_what_cannot_be_placed_is_refused_with_its_cause(tmp_path):
@@ -84,9 +134,11 @@ def test_what_cannot_be_placed_is_refused_with_its_cause(tmp_path):
     (tmp_path / "metres.geojson").write_text(shapely.to_geojson(PLOT))
     link = {"crs": {"type": "link", "properties": {"href": "bare.prj"}}}
     (tmp_path / "linked.geojson").write_text(json.dumps(PLOT.__geo_interface__ | link))
+    (tmp_path / "esri.json").write_text('{"geometryType": "esriGeometryPolygon", "features": []}')
     causes = {
+        "esri.json": "not GeoJSON",
         "bare.shp": "no coordinate system",
-        "far.gpkg": "none of its 1 polygons overlaps",
+        "far.gpkg": "none of its polygons overlaps",
         "points.kml": "no polygons",
         "metres.geojson": "do not fit",
         "linked.geojson": "no coordinate system",

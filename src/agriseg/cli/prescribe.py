@@ -38,7 +38,7 @@ def prescribe(
     Example: agriseg prescribe out/north --class weed --rate 200 --unit l/ha --cell 2m --format isoxml -o usb
     """
     from agriseg.field import prescribe as library
-    from agriseg.imagery.ground import parse_length_m
+    from agriseg.imagery.ground import format_area, parse_length_m
 
     with progress_bars() as progress:
         result = library.prescribe(
@@ -59,9 +59,10 @@ def prescribe(
         )
     rates = ", ".join(f"{rate:g} {result.unit} on {name}" for name, rate in result.rates.items())
     typer.echo(
-        f"{rates}: {result.treated_area_ha:.4g} of {result.field_area_ha:.4g} ha treated, "
+        f"{rates}: {format_area(result.treated_area_ha)} of {format_area(result.field_area_ha)} treated, "
         f"{result.total_product:,.2f} {result.product_unit} in all, {max(result.saving, 0):.0%} saved.\n"
-        f"Target area left untreated: {result.target_untreated_ha:.3g} of {result.target_area_ha:.3g} ha."
+        f"Target area left untreated: {format_area(result.target_untreated_ha)} "
+        f"of {format_area(result.target_area_ha)}."
     )
     for note in result.notes:
         typer.echo(f"Note: {note}")

@@ -15,7 +15,7 @@ from agriseg.field.spray.order import UNITS, Order, match_classes
 from agriseg.field.spray.plan import Plan, Planner
 from agriseg.field.spray.sheet import Prescription, write_sheet
 from agriseg.imagery.gdal import block_cache
-from agriseg.imagery.ground import M2_PER_HA
+from agriseg.imagery.ground import M2_PER_HA, format_area
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 
 DEFAULT_BUFFER_M = 0.25
@@ -60,6 +60,11 @@ def prescribe(
     if not plan.field_m2:
         raise InputError(f"{class_map.path}: no mapped ground is left to spray. Check the map and --exclude.")
     name = terminal_name(name or class_map.path.resolve().parent.name)
+    if class_map.has_old_datum:
+        limits.notes.append(
+            f"Positions converted from {class_map.grid.crs_name} to WGS 84 can be metres off. "
+            "Check a known point, or export the mosaic in WGS 84 / UTM."
+        )
     return _write(Path(output), name, format, field_id(class_map), order, limits, plan)
 
 
@@ -113,10 +118,10 @@ def _describe(
 def _notes(order: Order, limits: Limits, plan: Plan, product: float) -> list[str]:
     notes = []
     if not product:
-        notes.append("No cell is treated: there is nothing to spray.")
+        notes.append("No cell is treated" + ("." if plan.target_m2 else ": the map has no target."))
     if plan.unmapped_m2:
         notes.append(
-            f"{plan.unmapped_m2 / M2_PER_HA:.3g} ha inside the boundary is not on the map, "
+            f"{format_area(plan.unmapped_m2 / M2_PER_HA)} inside the boundary is not on the map, "
             f"and gets {order.rate_where_unmapped:g} {order.unit} (--unmapped-rate)."
         )
     if plan.off_limits_m2:

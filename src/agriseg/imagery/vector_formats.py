@@ -6,10 +6,12 @@ and to servers. So the two text formats are parsed here, and GDAL sees only copi
 
 import json
 import math
+import re
 import shutil
 import tempfile
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -46,8 +48,8 @@ def read_layers(path: Path) -> list[Layer]:
     try:
         return list(reader(path))
     except (
-        *(ValueError, LookupError, TypeError, AttributeError, RuntimeError),
-        *(ElementTree.ParseError, zipfile.BadZipFile, shapely.errors.ShapelyError),
+        *(ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError),
+        *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, shapely.errors.ShapelyError),
     ) as error:
         raise InputError(
             f"{path}: this is not a readable {path.suffix.lower()} file ({error}). Export it again."
@@ -61,7 +63,9 @@ def _require_size(path: Path, size: int) -> None:
 
 def _geojson(path: Path) -> Iterator[Layer]:
     document = json.loads(path.read_bytes())
-    kind = document["type"]
+    kind = document.get("type")
+    if kind in (None, "Topology"):
+        raise ValueError("it is JSON, but not GeoJSON")
     if kind == "FeatureCollection":
         features = document["features"]
     else:
@@ -79,7 +83,7 @@ def _geojson(path: Path) -> Iterator[Layer]:
 
 
 def _kml(name: str, content: bytes) -> Layer:
-    placemarks = ElementTree.fromstring(content).findall(".//{*}Placemark")
+    placemarks = ElementTree.fromstring(content.lstrip()).findall(".//{*}Placemark")
     return Layer(name, WGS84, list(map(_kml_geometry, placemarks)), list(map(_kml_attributes, placemarks)))
 
 
@@ -87,7 +91,7 @@ def _kml_geometry(placemark: ElementTree.Element) -> shapely.Geometry | None:
     def rings(polygon: ElementTree.Element, side: str) -> list[list[tuple[float, ...]]]:
         texts = (ring.text or "" for ring in polygon.iterfind(f"{{*}}{side}//{{*}}coordinates"))
         return [
-            [tuple(map(float, point.split(",")[:2])) for point in text.replace(", ", ",").split()]
+            [tuple(map(float, point.split(",")[:2])) for point in re.sub(r" ?, ?", ",", text).split()]
             for text in texts
         ]
 
@@ -108,20 +112,20 @@ def _kml_attributes(placemark: ElementTree.Element) -> dict[str, object]:
 def _archive(path: Path) -> Iterator[Layer]:
     with zipfile.ZipFile(path) as archive:
         _require_size(path, sum(member.file_size for member in archive.infolist()))
-        members = [PurePosixPath(name) for name in archive.namelist()]
-        members = [member for member in members if not member.name.startswith(".")]
+        files = {PurePosixPath(entry.filename): entry for entry in archive.infolist() if not entry.is_dir()}
+        members = [member for member in files if not member.name.startswith(".")]
         layers = [member for member in members if member.suffix.lower() in (".shp", ".kml")]
         if not layers:
             raise InputError(f"{path}: it holds no .shp or .kml. Zip the .shp, .shx, .dbf and .prj together.")
         for layer in layers:
             if layer.suffix.lower() == ".kml":
-                yield _kml(layer.stem, archive.read(str(layer)))
+                yield _kml(layer.stem, archive.read(files[layer]))
                 continue
             stem = str(layer.with_suffix("")).casefold()
             parts = {
-                member.suffix.lower(): archive.read(str(member))
+                member.suffix.lower(): archive.read(files[member])
                 for member in members
-                if member.name and str(member.with_suffix("")).casefold() == stem
+                if str(member.with_suffix("")).casefold() == stem
             }
             yield _shapefile(path, layer.stem, parts)
 
@@ -164,13 +168,21 @@ def _gdal_layers(copy: Path) -> Iterator[Layer]:
         if geometry_type is None:
             continue
         with warnings.catch_warnings(action="ignore"):  # About ring order and measures, which do not matter.
-            meta, _, wkb, columns = pyogrio.raw.read(copy, layer=name, force_2d=True, datetime_as_string=True)
-        values = [_plain(column.tolist(), kind) for column, kind in zip(columns, meta["dtypes"], strict=True)]
+            meta, ids, wkb, columns = pyogrio.raw.read(
+                copy, layer=name, force_2d=True, return_fids=True, datetime_as_string=True
+            )
+            key = pyogrio.read_info(copy, layer=name)["fid_column"]
+        values = {
+            field: _plain(column.tolist(), kind)
+            for field, column, kind in zip(meta["fields"], columns, meta["dtypes"], strict=True)
+        }
+        if key not in ("", "fid"):  # The table's key is no field to GDAL, but it may be the plot's number.
+            values[key] = ids.tolist()
         yield Layer(
             name,
             meta["crs"],
             shapely.from_wkb(wkb, on_invalid="fix").tolist(),
-            [dict(zip(meta["fields"], row, strict=True)) for _, *row in zip(wkb, *values, strict=True)],
+            [{field: column[row] for field, column in values.items()} for row in range(len(wkb))],
         )
 
 

@@ -1,7 +1,7 @@
 """Polygons from a file, placed on a raster's pixels."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,8 @@ from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import Window
 from agriseg.imagery.vector_formats import Layer, read_layers
 
+_SAME_FARM_KM = 10
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -23,42 +25,65 @@ class Shape:
 
     geometry: shapely.Geometry
     attributes: dict[str, object]
+    layer: str = ""
 
 
-def read_shapes(path: Path, grid: Grid, *, only_polygons: bool = False) -> list[Shape]:
-    """Read the polygons of every layer of a GeoJSON, GeoPackage, KML, KMZ, shapefile or zipped shapefile.
+def read_features(path: Path, grid: Grid) -> list[Shape]:
+    """Read every layer of a GeoJSON, GeoPackage, KML, KMZ, shapefile or zipped shapefile.
 
-    They come in the file's order, repaired, flat, and in `grid`'s pixels. Those off the raster are kept,
-    but at least one must lie on it. If several layers hold polygons, each gains the attribute `layer`.
-    Points and lines are passed over, or refused if `only_polygons`.
+    Features come in the file's order, repaired, flat, and in `grid`'s pixels. Those without area, such as
+    points and lines, are empty.
     """
     if not grid.is_georeferenced:
         raise InputError(f"{path}: the image has no georeference to place these polygons by. Use a GeoTIFF.")
-    layers = read_layers(path)
-    placed = [(layer.name, shapes) for layer in layers if (shapes := list(_place(path, layer, grid)))]
-    shapes = [
-        Shape(shape.geometry, {"layer": name} | shape.attributes) if len(placed) > 1 else shape
-        for name, group in placed
-        for shape in group
+    features = [
+        Shape(geometry, attributes, layer.name)
+        for layer in read_layers(path)
+        for geometry, attributes in zip(_areas_in_pixels(path, layer, grid), layer.attributes, strict=True)
     ]
-    if not shapes:
+    if all(shape.geometry.is_empty for shape in features):
         raise InputError(f"{path}: it holds no polygons. Draw areas, or buffer its points and lines.")
-    if only_polygons and (others := sum(len(layer.geometries) for layer in layers) - len(shapes)):
-        raise InputError(f"{path}: {others} of its features are not polygons. Buffer them, or delete them.")
-    footprint = shapely.box(0, 0, grid.width, grid.height)
-    if not shapely.relate_pattern([shape.geometry for shape in shapes], footprint, "T********").any():
+    return features
+
+
+def read_shapes(path: Path, grid: Grid) -> list[Shape]:
+    """The features that have area. At least one must lie on the raster."""
+    shapes = [shape for shape in read_features(path, grid) if not shape.geometry.is_empty]
+    require_overlap(path, shapes, shapely.box(0, 0, grid.width, grid.height), "the raster")
+    return _told_apart(shapes)
+
+
+def read_zones(path: Path, grid: Grid) -> list[Shape]:
+    """Every feature, on the raster or not, unless all lie so far off that the file must be the wrong one."""
+    zones = read_features(path, grid)
+    assert grid.gsd_m is not None
+    farm = shapely.box(0, 0, grid.width, grid.height).buffer(_SAME_FARM_KM * 1000 / grid.gsd_m)
+    require_overlap(path, zones, farm, f"the raster or the {_SAME_FARM_KM} km around it")
+    return _told_apart(zones)
+
+
+def require_overlap(path: Path, shapes: Sequence[Shape], area: shapely.Geometry, name: str) -> None:
+    """Polygons in the wrong coordinate system would otherwise vanish without a word."""
+    if not shapely.relate_pattern([shape.geometry for shape in shapes], area, "T********").any():
         raise InputError(
-            f"{path}: none of its {len(shapes)} polygons overlaps the raster. "
+            f"{path}: none of its polygons overlaps {name}. "
             "Check that it is this field's file, and that its coordinate system is set correctly."
         )
-    return shapes
 
 
-def _place(path: Path, layer: Layer, grid: Grid) -> Iterator[Shape]:
+def _told_apart(shapes: list[Shape]) -> list[Shape]:
+    """Shapes from several layers gain the attribute `layer`."""
+    if len({shape.layer for shape in shapes}) == 1:
+        return shapes
+    return [replace(shape, attributes={"layer": shape.layer} | shape.attributes) for shape in shapes]
+
+
+def _areas_in_pixels(path: Path, layer: Layer, grid: Grid) -> list[shapely.Geometry]:
     flat = shapely.force_2d(np.array(layer.geometries, dtype=object))
-    areas = np.flatnonzero(shapely.get_dimensions(flat) == 2)
-    if not areas.size:
-        return
+    has_area = shapely.get_dimensions(flat) == 2
+    flat[~has_area] = shapely.Polygon()
+    if not has_area.any():
+        return list(flat)
     to_raster = _transformer(path, layer, grid)
 
     def to_pixels(points: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -70,8 +95,7 @@ def _place(path: Path, layer: Layer, grid: Grid) -> Iterator[Shape]:
             )
         return np.column_stack(~grid.transform @ (x, y))
 
-    for index, geometry in zip(areas, polygons_of(shapely.transform(flat[areas], to_pixels)), strict=True):
-        yield Shape(geometry, layer.attributes[index])
+    return polygons_of(shapely.transform(flat, to_pixels))
 
 
 def _transformer(path: Path, layer: Layer, grid: Grid) -> pyproj.Transformer:

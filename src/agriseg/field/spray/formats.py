@@ -94,7 +94,7 @@ def write_isoxml(folder: Path, name: str, plan: Plan, unit: str) -> Path:
     SubElement(root, "CTR", A="CTR1", B="agriseg")
     SubElement(root, "FRM", A="FRM1", B="agriseg", I="CTR1")
     root.append(_partfield(name, plan))
-    SubElement(root, "PDT", A="PDT1", B="Product", D="VPN1", E=UNITS[unit].ddi)
+    SubElement(root, "PDT", A="PDT1", B="Product")
     root.append(_task(name, plan, unit))
     SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / UNITS[unit].counts:.9f}", D="2", E=unit)
     indent(root)

@@ -95,18 +95,20 @@ class Planner:
             self._progress(task, self._map.share_read(window))
 
     def _mark_targets(self) -> None:
-        sieve = None
-        if self._order.min_patch_m2:
-            masks = ((window, wanted > 0) for window, _, wanted in self._pieces("Sizing patches"))
-            sieve = Sieve(masks, self._map.grid, self._order.min_patch_m2)
+        sized = np.flatnonzero(self._class_levels).tolist() if self._order.min_patch_m2 else []
+        sieves = {class_id: self._sieve(class_id) for class_id in sized}
         for window, classes, wanted in self._pieces("Finding cells"):
-            is_target = wanted > 0
-            self._target_m2 += self._area_m2(window, is_target)
-            if sieve:
-                wanted *= sieve.keep(window, is_target)
+            self._target_m2 += self._area_m2(window, wanted > 0)
+            for class_id, sieve in sieves.items():
+                mask = classes == class_id
+                wanted[mask & ~sieve.keep(window, mask)] = 0
             for level in set(self._class_levels.tolist()) - {0}:
                 self._mark(self._levels, level, window, wanted == level, self._order.buffer_m)
             self._mark_ground(window, classes == NODATA)
+
+    def _sieve(self, class_id: int) -> Sieve:
+        masks = ((window, classes == class_id) for window, classes, _ in self._pieces("Sizing patches"))
+        return Sieve(masks, self._map.grid, self._order.min_patch_m2)
 
     def _mark_ground(self, window: Window, is_nodata: NDArray[np.bool_]) -> None:
         if not self._limits.boundary:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agriseg.field.spray.formats import FORMATS
 from agriseg.field.spray.plan import Plan
-from agriseg.imagery.ground import format_length
+from agriseg.imagery.ground import format_area, format_length
 from agriseg.reports.page import image_uri, write_page
 
 _PICTURE_PX = 1200
@@ -56,6 +56,7 @@ def write_sheet(path: Path, prescription: Prescription, plan: Plan, main_file: s
         main_file=main_file,
         loading=FORMATS[prescription.format].loading.format(unit=prescription.unit),
         length=format_length,
+        area=format_area,
         legend=[
             (f"#{shade.tobytes().hex()}", rate, area_m2)
             for shade, (rate, area_m2) in zip(shades, plan.treated_m2().items(), strict=True)

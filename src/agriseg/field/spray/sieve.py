@@ -11,7 +11,10 @@ from agriseg.imagery.pixels import Window
 
 
 class Sieve:
-    """Reads a mask once, row by row, and remembers only the patches that touch a window's edge."""
+    """Reads a mask once, row by row, and remembers only the patches that touch a window's edge.
+
+    As in patches.gpkg, pixels belong together if they share an edge.
+    """
 
     def __init__(
         self, masks: Iterable[tuple[Window, NDArray[np.bool_]]], grid: Grid, least_m2: float
@@ -22,19 +25,20 @@ class Sieve:
         self._grid, self._least_m2 = grid, least_m2 * (1 - 1e-9)  # A patch of just that size stays.
         self._first_ids: dict[Window, int] = {}
         areas_m2, links, count = [np.zeros(1)], [np.zeros((2, 0), np.int64)], 1
-        above, below = np.zeros((2, grid.width + 2), np.int64)
+        above = np.zeros(grid.width, np.int64)
         for window, mask in masks:
             if window.col == 0:
-                above, below, beside = below, np.zeros_like(below), np.zeros(window.height + 2, np.int64)
+                beside = np.zeros(window.height, np.int64)
             labels, own_areas_m2, on_edge = self._patches(window, mask)
             ids = np.zeros(len(own_areas_m2), np.int64)
             ids[on_edge] = count + np.arange(len(on_edge))
             self._first_ids[window] = count
             count += len(on_edge)
             areas_m2.append(own_areas_m2[on_edge])
-            links += [_touching(ids[labels[0]], above[window.col :]), _touching(ids[labels[:, 0]], beside)]
-            below[window.col + 1 : window.col + window.width + 1] = ids[labels[-1]]
-            beside[1:-1] = ids[labels[:, -1]]
+            cols = window.slices[1]
+            facing = np.hstack([[ids[labels[0]], above[cols]], [ids[labels[:, 0]], beside]])
+            links.append(np.unique(facing[:, facing.all(axis=0)], axis=1))
+            above[cols], beside = ids[labels[-1]], ids[labels[:, -1]]
         ends = np.concatenate(links, axis=1)
         _, patch = connected_components(coo_array((np.ones(ends.shape[1]), ends), (count, count)), False)
         self._whole_areas_m2 = np.bincount(patch, np.concatenate(areas_m2))[patch]
@@ -50,15 +54,9 @@ class Sieve:
     def _patches(
         self, window: Window, mask: NDArray[np.bool_]
     ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.int32]]:
-        """Labels (H, W), each label's area, and the labels on the window's edge. Corners connect."""
-        count, found = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
+        """Labels (H, W), each label's area, and the labels on the window's edge."""
+        count, found = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
         labels = np.asarray(found, np.int32)
         rim = np.unique(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]))
         pixel_m2 = self._grid.pixel_areas_m2(window.row + window.height / 2, window.col + window.width / 2)
         return labels, np.bincount(labels[mask], minlength=count) * np.asarray(pixel_m2), rim[rim > 0]
-
-
-def _touching(edge: NDArray[np.int64], opposite: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The pairs (2, N) of ids that meet across a seam. `opposite` starts one pixel before `edge`."""
-    pairs = np.concatenate([[edge, opposite[shift : shift + len(edge)]] for shift in range(3)], axis=1)
-    return np.unique(pairs[:, pairs.all(axis=0)], axis=1)
