@@ -113,3 +113,29 @@ def test_inspect_shows_rasters_and_models(cli, tmp_path):
     model = colour_model(tmp_path / "m.agriseg", {"soil": (0, 0, 0), "crop": (0, 255, 0)})
     assert "classes: soil, crop" in cli("inspect", model)[1]
     assert cli("inspect", tmp_path / "absent")[0] == 2
+
+
+def test_inspect_replaces_only_its_own_page(cli, messy, tmp_path):
+    assert [cli("inspect", messy, "-o", tmp_path)[0] for _ in range(2)] == [0, 0]
+    report = save(tmp_path / "report.html", "measure's")
+    assert (cli("inspect", messy, "-o", tmp_path)[0], report.read_text()) == (2, "measure's")
+
+
+def test_images_with_no_outline_are_listed(tmp_path):
+    write(tmp_path, FORMATS["YOLO"] | {"images/b.png": picture(1), "labels/b.txt": ""})
+    assert require_trainable(open_dataset(tmp_path)) == [
+        "1 image(s) have no outline, and count as all background: labels/b.txt."
+    ]
+
+
+def test_a_plant_in_two_of_the_datasets_own_parts_is_listed(tmp_path):
+    for seed, name in enumerate(["train/plant1_day1", "train/plant2_day1", "val/plant1_day2"]):
+        write(tmp_path, {f"{name}.png": picture(seed), f"{name}_mask.png": MASK})
+    (finding,) = check(open_dataset(tmp_path))
+    assert "flatters the scores: plant1." in finding.message
+
+
+def test_a_tile_with_unnamed_bands_is_named(tmp_path):
+    write(tmp_path, {"images/a.tif": picture()[..., 0], "masks/a.png": MASK})
+    with pytest.raises(InputError, match=r"a\.tif: .*--bands"):
+        open_dataset(tmp_path)

@@ -60,7 +60,9 @@ def test_given_classes_fix_the_order_of_kept_names(tmp_path, name):
 
 @pytest.mark.parametrize("name", [*OUTLINE_FORMATS, "VOC"])
 def test_each_object_is_an_instance(tmp_path, name):
-    instances = only_labels(write(tmp_path, FORMATS[name]), instances=True).instances
+    labels = only_labels(write(tmp_path, FORMATS[name]), instances=True)
+    instances = labels.instances
+    np.testing.assert_array_equal(labels.classes, MASK)
     assert len(np.unique(instances)) == 4
     for inside in OBJECTS:
         np.testing.assert_array_equal(instances == instances[inside][0], inside)
@@ -118,7 +120,76 @@ def test_a_mosaic_takes_a_mask_of_any_name_whose_nodata_is_unlabelled(tmp_path):
 def test_white_is_the_class_in_black_and_white_masks(tmp_path, mask):
     write(tmp_path, IMAGE | {"masks/a.png": mask})
     np.testing.assert_array_equal(only_labels(tmp_path).classes, MASK > 0)
-    np.testing.assert_array_equal(only_labels(tmp_path, instances=True).instances, MASK > 0)
+    instances = only_labels(tmp_path, instances=True).instances
+    assert sorted(np.unique(instances[inside]).tolist() for inside in OBJECTS) == [[1], [2], [3]]
+
+
+def test_a_header_gives_the_order_of_a_lists_columns(tmp_path):
+    text = "b,g,r,name,id\n0,0,255,weed,2\n0,0,0,background,0\n0,255,0,crop,1"
+    write(tmp_path, IMAGE | {"masks/a.png": COLOURS[MASK], "class_dict.csv": text})
+    np.testing.assert_array_equal(only_labels(tmp_path).classes, MASK)
+
+
+def test_an_empty_class_list_names_nothing(tmp_path):
+    write(tmp_path, IMAGE | {"masks/a.png": MASK > 0, "classes.txt": ""})
+    assert open_dataset(tmp_path).classes == ("class_0", "class_1")
+
+
+@pytest.mark.parametrize("instances", [False, True])
+def test_a_white_ground_is_the_background(tmp_path, instances):
+    write(tmp_path, IMAGE | {"masks/a.png": np.uint8([(255, 255, 255), *COLOURS[1:]])[MASK]})
+    labels = only_labels(tmp_path, classes=None if instances else CLASSES, instances=instances)
+    np.testing.assert_array_equal(labels.instances if instances else labels.classes, MASK)
+
+
+def test_named_colours_stay_classes_among_instances(tmp_path):
+    labels = only_labels(write(tmp_path, FORMATS["colour, transparent"]), instances=True)
+    np.testing.assert_array_equal(labels.classes, MASK)
+    assert labels.instances.max() == 3
+
+
+def test_a_class_that_is_listed_but_never_outlined_is_not_the_ground(tmp_path):
+    write(tmp_path, IMAGE | {"all.json": coco_file([[np.ravel(SHAPES[1][1]).tolist()]], labels=["weed"])})
+    np.testing.assert_array_equal(only_labels(tmp_path, classes=["crop", "weed"]).classes, 2 * OBJECTS[1])
+
+
+def test_coco_ids_may_be_text(tmp_path):
+    content = coco_file([np.ravel(points).tolist()] for _, points in SHAPES)
+    content["images"][0]["id"] = "7"
+    np.testing.assert_array_equal(only_labels(write(tmp_path, IMAGE | {"test.json": content})).classes, MASK)
+
+
+def test_an_area_to_ignore_stays_so_on_top_of_a_plant(tmp_path):
+    shapes = [SHAPES[2], ("__ignore__", [(8, 34), (12, 34), (12, 38), (8, 38)])]
+    assert (
+        only_labels(write(tmp_path, IMAGE | {"a.json": labelme_file(shapes)})).classes == NODATA
+    ).sum() == 16
+
+
+def test_a_namesake_in_another_folder_is_not_the_mask(tmp_path):
+    images = {"images/x/a.png": picture(), "images/x/b.png": picture(1), "images/y/c.png": picture(2)}
+    write(tmp_path, images | dict.fromkeys(["masks/y/a.png", "masks/x/b.png", "masks/y/c.png"], MASK))
+    assert [sample.name for sample in open_dataset(tmp_path).samples] == ["images/x/b.png", "images/y/c.png"]
+
+
+def test_serial_numbers_of_polygons_are_not_classes(tmp_path):
+    def layer(**columns):
+        boxes = [shapely.box(5e5 + n / 2, 5e6 - 1, 5e5 + n / 2 + 0.4, 5e6) for n in range(8)]
+        features = [
+            {
+                "type": "Feature",
+                "geometry": box.__geo_interface__,
+                "properties": {k: v[n] for k, v in columns.items()},
+            }
+            for n, box in enumerate(boxes)
+        ]
+        crs = {"type": "name", "properties": {"name": "EPSG:32632"}}
+        return save(tmp_path / "drawn.json", {"type": "FeatureCollection", "crs": crs, "features": features})
+
+    mosaic = save_raster(tmp_path / "field.tif", picture())
+    assert open_dataset(mosaic, labels=layer(nr=range(8), code=[0, 1] * 4)).classes == ("class_0", "class_1")
+    with pytest.raises(InputError, match="no column says"):
+        open_dataset(mosaic, labels=layer(nr=range(8)))
 
 
 def test_255_is_unlabelled_even_in_a_mask_that_holds_nothing_else(tmp_path):
@@ -160,6 +231,8 @@ def test_palettes_that_differ_between_files_are_read_by_colour(tmp_path):
         "__ignore__\n_background_\ncrop\nweed",
         "My classes\nid;name\n2;weed\n0;background\n1;crop\n;\n",
         'name,r,g,b\n"background",0,0,0\ncrop,0,255,0\nweed,255,0,0',
+        "Field trial\nClass name\nbackground\ncrop\nweed",
+        "name,r,g,b\nbackground,0,0,0\ncrop,0,255,0\nweed,255,0,0\nTotal,255,255,0",
         "background #000000\ncrop #00FF00\nweed #ff0000",
     ],
 )
@@ -253,6 +326,10 @@ def test_a_polygon_covers_the_pixels_whose_centre_it_holds(seed):
         ({"labels/a.txt": "0 0.5 0.5 0.2 0.2"}, {}, "boxes, not outlines"),
         ({"labels/a.txt": "0 10 10 30 10 20 20"}, {}, r"a\.txt: line 1"),
         ({"labels/a.txt": yolo_lines(), "data.yaml": "names: [crop]"}, {}, r"a\.txt: class 1 has no name"),
+        ({"labels/a.txt": yolo_lines(SHAPES[:1])}, {"classes": CLASSES[1:]}, "could be id 0 or the ground"),
+        ({"masks/a.png": MASK > 0}, {"classes": CLASSES}, "do not say which of"),
+        ({"masks/a.png": COLOURS[MASK] | 40}, {"classes": CLASSES}, "neither black nor white"),
+        ({"masks/a_crop.png": MASK == 1, "masks/a_weed.png": MASK == 2}, {}, "masks of one image"),
         ({}, {}, "no labels were found"),
     ],
 )

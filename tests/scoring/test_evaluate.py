@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pytest
 from fakes import colour_model
+from label_scenes import FORMATS, MASK, OBJECTS, SHAPES, labelme_file, save, write, yolo_lines
 from PIL import Image
 
 import agriseg
+from agriseg.errors import InputError
 
 COLOURS = {"soil": (120, 90, 60), "crop": (30, 200, 30), "weed": (200, 200, 30)}
 
@@ -40,6 +42,56 @@ def test_a_model_with_another_class_order_scores_the_same(scene, tmp_path):
 def test_a_class_that_the_model_lacks_is_named(scene, cli):
     status, _, error = cli("evaluate", *scene[:2], "--classes", "soil,beet,weed")
     assert (status, "no class beet" in error) == (2, True)
+
+
+@pytest.mark.parametrize("classes", [None, ["crop", "weed"], ["background", "Crop", "Weed"], list(COLOURS)])
+@pytest.mark.parametrize("labels", [{"labels/a.txt": yolo_lines()}, {"a.json": labelme_file()}])
+def test_unoutlined_ground_is_the_models_background(tmp_path, labels, classes):
+    data = write(tmp_path / "data", {"images/a.png": np.uint8(list(COLOURS.values()))[MASK]} | labels)
+    model = colour_model(tmp_path / "m.agriseg", COLOURS)
+    assert agriseg.evaluate(model, data, classes=classes).iou == {"soil": 1, "crop": 1, "weed": 1}
+
+
+LEAF = {"background": (240, 240, 240), "leaf": (30, 200, 30), "lesion": (120, 60, 20)}
+SPOTTED = np.uint8(MASK > 0)
+SPOTTED[35:38, 8:12] = 2
+LEAF_IDS = np.uint8(sum(number * inside for number, inside in enumerate(OBJECTS, start=1)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "sbd"),
+    [
+        ({"masks/a.png": SPOTTED}, 3, None),
+        ({"masks/a.png": np.uint8([(0, 0, 0), (0, 255, 0), (255, 0, 0)])[SPOTTED]}, 3, None),
+        ({"masks/a.png": MASK > 0}, 2, None),
+        ({"masks/a.png": np.uint8(MASK > 0)}, 2, None),
+        ({"masks/a.png": LEAF_IDS}, 2, 1),
+        ({"masks/a.png": np.uint8([(0, 0, 0), (9, 0, 0), (0, 9, 0), (0, 0, 9)])[LEAF_IDS]}, 2, 1),
+        ({"masks/a.png": MASK}, 2, pytest.approx(0.8, abs=0.1)),
+        ({"a.json": labelme_file([(f"leaf{n}", points) for n, (_, points) in enumerate(SHAPES)])}, 2, 1),
+    ],
+)
+def test_a_leaf_model_is_scored_on_what_the_labels_tell(tmp_path, labels, classes, sbd):
+    data = write(tmp_path / "data", {"images/a.png": np.uint8(list(LEAF.values()))[SPOTTED]} | labels)
+    model = agriseg.load_model(colour_model(tmp_path / "m.agriseg", LEAF, photo_side_px=56))
+    scores = agriseg.evaluate(model, data, instances=sbd is not None)
+    assert scores.iou == pytest.approx(dict.fromkeys(list(LEAF)[:classes], 1), abs=0.02)
+    assert scores.leaves.get("sbd") == (pytest.approx(1, abs=0.01) if sbd == 1 else sbd)
+
+
+def test_how_labels_were_read_is_told(tmp_path):
+    data = write(tmp_path / "data", FORMATS["colour, in order"])
+    (note,) = agriseg.evaluate(colour_model(tmp_path / "m.agriseg", COLOURS), data).notes[:1]
+    assert "0,255,0 as crop" in note
+
+
+def test_labels_of_an_unturned_photo_are_refused(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 3
+    save(tmp_path / "data/images/a.jpg", np.uint8(list(COLOURS.values()))[MASK], exif=exif)
+    save(tmp_path / "data/masks/a.png", MASK)
+    with pytest.raises(InputError, match="EXIF"):
+        agriseg.evaluate(colour_model(tmp_path / "m.agriseg", COLOURS), tmp_path / "data")
 
 
 @pytest.mark.parametrize("fields", [{}, {"photo_side_px": 180}])

@@ -1,6 +1,5 @@
 """From the outlines of any annotation tool to samples."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +8,20 @@ from functools import partial
 from pathlib import Path
 
 from agriseg.datasets.images import Folder, Reading
-from agriseg.datasets.layout import File, unpaired
-from agriseg.datasets.names import BACKGROUND, class_id, distinct, is_background, is_ground
+from agriseg.datasets.layout import File, some_of, unpaired
+from agriseg.datasets.names import (
+    BACKGROUND,
+    UNOUTLINED,
+    class_id,
+    distinct,
+    is_background,
+    is_ground,
+    unnumbered,
+)
 from agriseg.datasets.outlines import Outline, draw
 from agriseg.datasets.sample import Finding, Part, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Imagery
-
-UNOUTLINED = "__ignore__"
-"""The label of an object that has only a box: it is neither background nor a shape to learn."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,10 @@ class Annotations:
 
 def to_reading(folder: Folder, found: Annotations) -> Reading:
     labels = list(dict.fromkeys(outline.label for each in found.images for outline in each.outlines))
-    # Tools without objects have users call their leaves leaf1, leaf2 and so on.
-    numbered = r"(?i)(?<=^leaf)[-_ ]?\d+$" if folder.instances else "$"
-    names = {label: re.sub(numbered, "", label) for label in labels}
-    classes = _classes(
-        folder, [name for name in found.listed if names.get(name, name) == name], [*names.values()]
-    )
+    name_of = unnumbered if folder.instances else str
+    names = {label: name_of(label) for label in labels}
+    kept = folder.kept.by_value.values() if folder.kept else ()
+    classes = _classes(folder, [name_of(name) for name in (*found.listed, *kept)], [*names.values()])
     paired = [each for each in found.images if each.image or each.embedded]
     used = {each.image for each in paired}
     findings = found.findings + unpaired(
@@ -71,6 +73,9 @@ def to_reading(folder: Folder, found: Annotations) -> Reading:
         [each.name for each in found.images if not (each.image or each.embedded)],
     )
     findings += [Finding("shapes", f"{count} {what}.") for what, count in found.passed_over.items()]
+    if bare := [each.name for each in paired if not each.outlines]:
+        message = f"{len(bare)} image(s) have no outline, and count as all {classes[0]}: {some_of(bare)}."
+        findings.append(Finding("no_outline", message))
     if labels == [UNOUTLINED]:
         raise InputError(
             f"{found.images[0].source.path}: the labels are boxes, not outlines. "
@@ -89,13 +94,12 @@ def to_reading(folder: Folder, found: Annotations) -> Reading:
 
 
 def _classes(folder: Folder, listed: Sequence[str], used: Sequence[str]) -> tuple[str, ...]:
-    """Unoutlined pixels are class 0, so `--classes` gains a background if its first class is outlined."""
+    """Unoutlined pixels are class 0, so `--classes` gains a background if its first class is an object."""
     if folder.classes:
         first = folder.classes[0]
-        is_outlined = first.casefold() in {name.casefold() for name in used}
-        return (BACKGROUND,) * (is_outlined and not is_ground(first)) + tuple(folder.classes)
-    kept = list(folder.kept.by_value.values()) if folder.kept else []
-    names = distinct([*listed, *kept, *sorted(used, key=str.casefold)])
+        is_object = first.casefold() in {name.casefold() for name in (*listed, *used)}
+        return (BACKGROUND,) * (is_object and not is_ground(first)) + tuple(folder.classes)
+    names = distinct([*listed, *sorted(used, key=str.casefold)])
     ground = next(filter(is_background, names), None) or next(filter(is_ground, names[:1]), BACKGROUND)
     classes = distinct([ground, *names])
     if len(classes) > NODATA:

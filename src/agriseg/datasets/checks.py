@@ -20,7 +20,8 @@ def require_trainable(dataset: Dataset) -> list[str]:
     """Raise InputError for what would spoil a model. Return the other findings, for the user."""
     findings = check(dataset)
     raise_if_spoiled(findings)
-    return [finding.message for finding in findings]
+    unused = [f"The {len(dataset.test)} image(s) of the test part are not trained on."] * bool(dataset.test)
+    return [finding.message for finding in findings] + unused
 
 
 def check(dataset: Dataset) -> list[Finding]:
@@ -83,6 +84,13 @@ def _check_copies(dataset: Dataset, found: Survey) -> Iterator[Finding]:
             "duplicate_across_splits",
             f"{len(leaked)} training image(s) are duplicates or flipped copies of validation or test images, "
             f"and are left out of training: {pairs}.",
+        )
+    trained = {sample.group for sample in dataset.samples}
+    if shared := sorted(trained & {sample.group for sample in (*dataset.validation, *dataset.test)}):
+        yield Finding(
+            "group_across_splits",
+            "By their names, these are both trained on and held out, which flatters the scores: "
+            f"{some_of(shared)}. Move each to one part.",
         )
     if within := [(a, b) for a, b in found.copies if a.part == b.part]:
         pairs = some_of(f"{a.name} = {b.name}" for a, b in within)

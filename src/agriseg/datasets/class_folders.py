@@ -44,7 +44,7 @@ def read_class_folders(folder: Folder) -> Reading | None:
         shape = first.height, first.width
         read = partial(_read_labels, layers, [pairs[image].path for pairs in limits if image in pairs], shape)
         samples.append(folder.sample(image, first.path, read, shape))
-    return Reading("one mask per class", classes, samples, unpaired(bare, []))
+    return Reading("one mask per class", classes, samples, unpaired(bare, []), has_objects=False)
 
 
 def _class_folders(folder: Folder) -> dict[str, list[File]]:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from agriseg.datasets.annotations import UNOUTLINED, Annotated, Annotations
+from agriseg.datasets.annotations import Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, part_named, words
+from agriseg.datasets.names import UNOUTLINED
 from agriseg.datasets.outlines import Outline, Runs, rectangle, ring
 from agriseg.imagery.pixels import Window
 
@@ -27,7 +28,7 @@ def read_coco(folder: Folder, file: File, content: Mapping[str, Any], found: Ann
     for annotation in content["annotations"]:
         if annotation["category_id"] not in names:
             raise ValueError(f"category {annotation['category_id']} is not in its list")
-        outlines[annotation["image_id"]].append(_outline(annotation, names, found))
+        outlines[str(annotation["image_id"])].append(_outline(annotation, names, found))
     # Roboflow lists the project itself as a category that the others belong to.
     used = {annotation["category_id"] for annotation in content["annotations"]}
     parents = {category.get("supercategory") for category in categories}
@@ -35,7 +36,7 @@ def read_coco(folder: Folder, file: File, content: Mapping[str, Any], found: Ann
     part = file.part or part_named(words(file.path.stem))
     for image in content["images"]:
         shape = (int(image["height"]), int(image["width"])) if image.get("height") else None
-        own = outlines[image["id"]]
+        own = outlines[str(image["id"])]
         sizes = {piece.box[2:] for outline in own for piece in outline.parts if isinstance(piece, Runs)}
         name = image["file_name"]
         shape = next(iter(sizes - {shape}), shape)

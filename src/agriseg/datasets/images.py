@@ -118,6 +118,7 @@ class Reading:
     classes: tuple[str, ...]
     samples: Sequence[Sample]
     findings: Sequence[Finding]
+    has_objects: bool = True
 
 
 def read_each(

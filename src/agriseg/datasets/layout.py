@@ -114,10 +114,14 @@ def pair(images: Sequence[File], others: Sequence[File]) -> dict[File, File]:
         return other.stem[: -len(ending)] if ending and other.stem[-len(ending) :] == ending else other.stem
 
     own, theirs = _index(images, lambda image: image.stem), _index(others, stem)
+    mirrored = {image.folders for image in images} & {other.folders for other in others}
     pairs = {}
     for image in images:
         match = _nearest(image, theirs[image.stem, image.folders] or theirs[image.stem, None])
-        if match and _nearest(match, own[image.stem, match.folders] or own[image.stem, None]) == image:
+        # With day1/ and day2/ on both sides, day2's mask is not that of a namesake in day1.
+        if match is None or len({image.folders, match.folders} & mirrored) == 2:
+            continue
+        if _nearest(match, own[image.stem, match.folders] or own[image.stem, None]) == image:
             pairs[image] = match
     return pairs
 

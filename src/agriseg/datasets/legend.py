@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 
+from agriseg.datasets.images import spread
 from agriseg.datasets.layout import some_of
 from agriseg.datasets.mask_files import GREY, UNLABELLED, MaskFile
-from agriseg.datasets.names import BACKGROUND, KeptNames, class_id, distinct, unnamed
+from agriseg.datasets.names import BACKGROUND, KeptNames, class_id, distinct, unnamed, unnumbered
 from agriseg.errors import InputError
-from agriseg.imagery.pixels import NODATA
+from agriseg.imagery.pixels import NODATA, Window
 
 Census: TypeAlias = Mapping[MaskFile, Counter[int]]
 """The pixels of each code in each mask."""
 KeyOf: TypeAlias = Callable[[MaskFile, int], int]
 """Turns one mask's code into the value or colour that means the same in every mask."""
 
-_VOC_VOID = 0xE0E0C0
+_WHITE, _VOC_VOID = 0xFFFFFF, 0xE0E0C0
 _MOST_COLOURS = 64
 _GREY_STEP = 30
 """Values this far apart were chosen to be seen, and are not ids."""
@@ -28,34 +30,30 @@ _HOW_TO_NAME = "Add a labelmap.txt with one line per class, such as `weed:255,0,
 
 @dataclass(frozen=True)
 class Legend:
-    """`ids` gives the class of each value or colour. Without it, every one but 0 is a leaf of its own."""
+    """`ids` gives the class of each value or colour, and `others` that of the rest, if they are allowed."""
 
     classes: tuple[str, ...]
     format: str
     key_of: KeyOf
     is_colour: bool
-    ids: Mapping[int, int] | None = None
-    ignores_255: bool = False
+    ids: Mapping[int, int]
+    others: int | None = None
+    has_objects: bool = False
+    """Each of the other values or colours is a leaf of its own."""
     note: str = ""
 
     def class_of(self, mask: MaskFile, code: int) -> int:
         if code == UNLABELLED:
             return NODATA
         key = self.key_of(mask, code)
-        if self.ids is None:
-            return NODATA if key == NODATA and self.ignores_255 else self._leaf if key else 0
-        if key in self.ids:
-            return self.ids[key]
+        if (id_ := self.ids.get(key, self.others)) is not None:
+            return id_
         what = f"colour {spell(key)}" if self.is_colour else f"value {key}"
         raise InputError(
             f"{mask.path}: the {what} is not one of the classes ({some_of(self.classes)}). "
             "Correct the mask, name every class (--classes, classes.txt or labelmap.txt), "
             "or pass --instances if each leaf has its own."
         )
-
-    @property
-    def _leaf(self) -> int:
-        return self.classes.index("leaf") if "leaf" in self.classes else 1
 
 
 def spell(colour: int) -> str:
@@ -71,18 +69,19 @@ def read_legend(
         for code, count in counts.items():
             if code != UNLABELLED:
                 pixels[key_of(mask, code)] += count
+    used = {key_of(mask, code): mask for mask in reversed(list(census)) for code in census[mask] if code >= 0}
     if not is_colour and _is_black_and_white(pixels):
-        return _two_tone(key_of, kept, given, instances)
-    names = given or (kept and distinct(kept.by_value.values())) or ()
-    holds_classes = len(names) > 2 and not is_colour and all(k < len(names) or k == NODATA for k in pixels)
-    if instances and not holds_classes:
-        classes = tuple(given or (BACKGROUND, "leaf"))
-        void = NODATA in pixels and NODATA - 1 not in pixels and not is_colour
-        return Legend(classes, "masks of one id or colour per leaf", key_of, is_colour, ignores_255=void)
-    first_in = {key_of(mask, code): mask for mask in reversed(list(census)) for code in census[mask]}
-    if is_colour:
-        return _colours({key: first_in[key] for key in pixels}, key_of, kept, given)
-    return _values({key: first_in[key] for key in pixels}, key_of, kept, given)
+        return _two_tone(used[255], key_of, kept, given, instances)
+    if instances and used:
+        names = (kept and distinct(kept.by_value.values())) or given or ()
+        keys = used.keys() - {_VOC_VOID if is_colour else NODATA}
+        is_spotted = len(keys) == 3 and _marks_spots(census, key_of, keys - {_ground(used, is_colour)})
+        # Masks may still hold classes, such as crop and weed, or a leaf and its lesions.
+        fits = len(keys) <= len(names) if is_colour else max(keys, default=0) < len(names)
+        kinds = set(map(unnumbered, names)) - (set() if is_spotted else {"lesion"})
+        if not fits or len(kinds) < 3:
+            return _leaves(used, key_of, is_colour, given, has_objects=len(keys) > 2 and not is_spotted)
+    return (_colours if is_colour else _values)(used, key_of, kept, given)
 
 
 def _keys(census: Census, kept: KeptNames | None) -> tuple[bool, KeyOf]:
@@ -94,7 +93,7 @@ def _keys(census: Census, kept: KeptNames | None) -> tuple[bool, KeyOf]:
     has_one_palette = len(entries) == len(dict(entries))
     if kept and kept.by_colour and colours - {_VOC_VOID} <= kept.by_colour.keys():
         return True, MaskFile.colour_of
-    if has_one_palette and all(mask.kind != "colour" for mask in census) and colours != {0, 0xFFFFFF}:
+    if has_one_palette and all(mask.kind != "colour" for mask in census) and colours != {0, _WHITE}:
         return False, lambda mask, code: code
     if all(colour % GREY == 0 for colour in colours):
         return False, lambda mask, code: mask.colour_of(code) // GREY
@@ -110,18 +109,74 @@ def _is_black_and_white(pixels: Counter[int]) -> bool:
     return not greys or (is_smoothed and all(pixels[level] < pixels[255] / 2 for level in range(1, 255)))
 
 
-def _two_tone(key_of: KeyOf, kept: KeptNames | None, given: Sequence[str] | None, instances: bool) -> Legend:
+def _two_tone(
+    example: MaskFile, key_of: KeyOf, kept: KeptNames | None, given: Sequence[str] | None, instances: bool
+) -> Legend:
     def black_or_white(mask: MaskFile, code: int) -> int:
         return int(key_of(mask, code) > 127)
 
-    if kept:
-        own = list(kept.by_value.values())
-        names = [BACKGROUND, *own] if len(own) == 1 else [own[0], kept.by_value.get(255, own[1])]
-        classes = tuple(given or distinct(names))
-        ids = {key: class_id(name, classes, kept.path, names) for key, name in enumerate(names)}
-        return Legend(classes, "0/255 masks", black_or_white, False, ids)
-    classes = tuple(given or ((BACKGROUND, "leaf") if instances else unnamed(2)))
-    return Legend(classes, "0/255 masks", black_or_white, False, None if instances else {0: 0, 1: 1})
+    if not kept:
+        classes = tuple(given or ((BACKGROUND, "leaf") if instances else unnamed(2)))
+        return Legend(classes, "0/255 masks", black_or_white, False, {0: 0, 1: _foreground(classes, example)})
+    own = list(kept.by_value.values())
+    own = [BACKGROUND, *own] if len(own) == 1 else own
+    names = [own[0], kept.by_value.get(255) or kept.by_colour.get(_WHITE) or own[_foreground(own, example)]]
+    classes = tuple(given or distinct(names))
+    ids = {key: class_id(name, classes, kept.path, names) for key, name in enumerate(names)}
+    return Legend(classes, "0/255 masks", black_or_white, False, ids)
+
+
+def _foreground(classes: Sequence[str], example: MaskFile) -> int:
+    """The class of whatever is marked in masks that do not tell classes apart."""
+    ids = [id_ for id_, name in enumerate(classes) if id_ and (name != "lesion" or len(classes) == 2)]
+    if len(ids) != 1:
+        raise InputError(
+            f"{example.path}: the masks mark one class on its ground, and do not say which of "
+            f"{some_of(classes)}. Name just these two, as in --classes soil,weed."
+        )
+    return ids[0]
+
+
+def _ground(used: Mapping[int, MaskFile], is_colour: bool) -> int:
+    if not is_colour or 0 in used:
+        return 0
+    if _WHITE in used:
+        return _WHITE
+    raise InputError(
+        f"{next(iter(used.values())).path}: the masks have neither black nor white, so nothing says which "
+        f"colour is the ground. {_HOW_TO_NAME}, or make the ground black."
+    )
+
+
+def _leaves(
+    used: Mapping[int, MaskFile],
+    key_of: KeyOf,
+    is_colour: bool,
+    given: Sequence[str] | None,
+    has_objects: bool,
+) -> Legend:
+    classes = tuple(given or (BACKGROUND, "leaf"))
+    ids = {_ground(used, is_colour): 0}
+    if is_colour or NODATA - 1 not in used:
+        ids[_VOC_VOID if is_colour else NODATA] = NODATA
+    format_ = "masks of one id or colour per leaf" if has_objects else "masks of leaves"
+    leaf = _foreground(classes, next(iter(used.values())))
+    return Legend(classes, format_, key_of, is_colour, ids, leaf, has_objects)
+
+
+def _marks_spots(census: Census, key_of: KeyOf, keys: set[int]) -> bool:
+    """Whether two values or colours show a leaf and its lesions, rather than two leaves."""
+    marks = {
+        mask: [code for code, _ in counts.most_common() if code >= 0 and key_of(mask, code) in keys]
+        for mask, counts in census.items()
+    }
+    rims, enclosed = 0, 0
+    for mask in spread([mask for mask, codes in marks.items() if len(codes) == 2], 20):
+        large, small = marks[mask]
+        codes = mask.read(Window(0, 0, mask.height, mask.width))
+        rim = (cv2.dilate((codes == small).view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & (codes != small)
+        rims, enclosed = rims + int(rim.sum()), enclosed + int((codes[rim] == large).sum())
+    return enclosed > rims / 2
 
 
 def _values(
@@ -160,7 +215,10 @@ def _colours(
     if used.keys() <= voc.keys():
         ids = voc
     elif len(used) <= _MOST_COLOURS and (not names or len(names) == len(used)):
-        ids = {colour: index for index, colour in enumerate(sorted(used))}
+        # Colours with no ground among them can be numbered, but not matched to names.
+        first = _WHITE if 0 not in used and _WHITE in used else 0
+        first = _ground(used, True) if names and tuple(names) != unnamed(len(names)) else first
+        ids = {colour: index for index, colour in enumerate(sorted(used, key=lambda c: (c != first, c)))}
     else:
         expected = f"there are {len(names)} classes" if names else "each class needs one"
         raise InputError(
@@ -171,7 +229,7 @@ def _colours(
     names = names or unnamed(max(ids[colour] % NODATA for colour in used) + 1)
     by_colour = {colour: names[index] for colour, index in ids.items() if index < len(names)}
     classes, ids = _by_name(by_colour, used, given)
-    read_as = "; ".join(f"{spell(colour)} as {name}" for colour, name in by_colour.items())
+    read_as = "; ".join(f"{spell(colour)} as {name}" for colour, name in by_colour.items() if colour in used)
     note = f"Colours are read in order: {read_as}. If that is wrong: {_HOW_TO_NAME.lower()}."
     return Legend(classes, "colour masks", key_of, True, {_VOC_VOID: NODATA, **ids}, note=note)
 

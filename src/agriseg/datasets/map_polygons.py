@@ -20,6 +20,8 @@ from agriseg.imagery.vectors import Shape, covered, read_shapes
 
 _CLASS_COLUMNS = ("class", "classname", "class_name", "label", "category", "class_id", "classvalue", "type")
 _LAST_RESORTS = ("layer", "name")
+_FEWEST_SERIAL = 6
+"""With this many polygons, a column that never repeats a value numbers them, and holds no classes."""
 
 
 def read_map_polygons(folder: Folder, path: Path) -> Reading:
@@ -54,11 +56,12 @@ def _labels(path: Path, shapes: Sequence[Shape], given: Sequence[str] | None) ->
     columns = {name: values for name, values in columns.items() if any(values)}
     known = {name.casefold() for name in given or ()}
     matching = [name for name, values in columns.items() if known & {value.casefold() for value in values}]
-    worded = [name for name, values in columns.items() if not all(value.isdecimal() for value in values)]
     usual = [name for name in _CLASS_COLUMNS if name in columns]
-    only = next((list(names) for names in (worded, columns) if len(names) == 1), [])
-    column = next(iter([*(n for n in usual if n in matching), *matching, *usual, *only]), None)
-    column = column or next((name for name in _LAST_RESORTS if name in columns), None)
+    repeating = [name for name in columns if len(set(columns[name])) < max(len(shapes), _FEWEST_SERIAL)]
+    worded = [name for name in repeating if not all(value.isdecimal() for value in columns[name])]
+    only = next((names for names in (worded, repeating) if len(names) == 1), [])
+    last = [name for name in _LAST_RESORTS if name in repeating]
+    column = next(iter([*(n for n in usual if n in matching), *matching, *usual, *only, *last]), None)
     if column is None:
         raise InputError(
             f"{path}: no column says each polygon's class (it has {some_of(names) or 'none'}). "

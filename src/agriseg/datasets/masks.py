@@ -1,6 +1,7 @@
 """Datasets of images with one mask each."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -14,15 +15,46 @@ from agriseg.datasets.jpeg_masks import original_colours
 from agriseg.datasets.layout import File, pair, unpaired
 from agriseg.datasets.legend import Census, Legend, read_legend
 from agriseg.datasets.mask_files import MASK_SUFFIXES, MaskFile, count_codes, open_mask, runs
-from agriseg.datasets.sample import Finding, Labels, blocks
+from agriseg.datasets.sample import Finding, Labels, Sample, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 
 CodesByBlock: TypeAlias = dict[Window, Counter[int]]
 
+_SPECK_SHARE = 0.005
+"""A piece this much smaller than a mask's largest is a slip of the brush, not a leaf."""
+
 
 def read_masks(folder: Folder) -> Reading | None:
-    images, files = folder.images, _mask_files(folder)
+    files = [file for file in folder.files if file.role == "label" and file.suffix in MASK_SUFFIXES]
+    # Pascal VOC holds classes in one folder of masks, and objects in another.
+    objects = [file for file in files if "segmentationobject" in file.name.lower()]
+    others = [file for file in files if "segmentationobject" not in file.name.lower()]
+    if not (folder.instances and objects and others):
+        return _read(folder, others or objects)
+    by_class = _read(replace(folder, instances=False), others)
+    by_object = _read(replace(folder, kept=None, classes=None), objects)
+    if by_class is None or by_object is None:
+        return by_class or by_object
+    partners = {sample.name: sample for sample in by_object.samples}
+    samples = [_with_objects(each, partners[each.name]) for each in by_class.samples if each.name in partners]
+    findings = list(dict.fromkeys([*by_class.findings, *by_object.findings]))
+    return replace(by_class, samples=samples, findings=findings, has_objects=True)
+
+
+def _with_objects(sample: Sample, objects: Sample) -> Sample:
+    def read(window: Window) -> Labels:
+        return Labels(sample.read_labels(window).classes, objects.read_labels(window).instances)
+
+    if sample.label_shape != objects.label_shape:
+        raise InputError(
+            f"{objects.label_file}: its size differs from {sample.label_file}. Export both again."
+        )
+    return replace(sample, read_labels=read)
+
+
+def _read(folder: Folder, files: Sequence[File]) -> Reading | None:
+    images = folder.images
     pairs = pair(images, files)
     if not pairs:
         return None
@@ -30,6 +62,7 @@ def read_masks(folder: Folder) -> Reading | None:
         [image.name for image in images if image not in pairs],
         sorted(file.name for file in set(files) - set(pairs.values())),
     )
+    findings += _second_masks(pairs, files)
     opened = read_each(lambda file: open_mask(file.path), list(pairs.values()), findings)
     if lossy := [mask for mask in opened.values() if mask.is_lossy]:
         colours = tuple(folder.kept.by_colour if folder.kept else ()) or original_colours(lossy)
@@ -46,8 +79,6 @@ def read_masks(folder: Folder) -> Reading | None:
     }
     totals = {mask: sum(by_block.values(), Counter[int]()) for mask, by_block in census.items()}
     legend = read_legend(totals, folder.kept, folder.classes, folder.instances)
-    if legend.ids is None and _marks_spots(totals, legend):
-        legend = replace(legend, format="masks of one leaf", key_of=partial(_any_leaf, legend))
     samples = []
     for image, mask in masks.items():
         try:
@@ -60,51 +91,31 @@ def read_masks(folder: Folder) -> Reading | None:
         samples.append(folder.sample(image, mask.path, read, shape, class_pixels, pairs[image].part))
     findings += _mixed_foregrounds(totals, legend)
     findings += [Finding("colours", legend.note)] if legend.note else []
-    return Reading(legend.format, legend.classes, samples, findings)
+    return Reading(legend.format, legend.classes, samples, findings, legend.has_objects)
 
 
-def _mask_files(folder: Folder) -> list[File]:
-    files = [file for file in folder.files if file.role == "label" and file.suffix in MASK_SUFFIXES]
-    # Pascal VOC holds masks of both kinds.
-    objects = [file for file in files if "segmentationobject" in file.name.lower()]
-    others = [file for file in files if "segmentationobject" not in file.name.lower()]
-    return (objects or others) if folder.instances else (others or objects)
+def _second_masks(pairs: Mapping[File, File], files: Sequence[File]) -> list[Finding]:
+    """With `a_crop.png` and `a_weed.png`, either alone would make the other's plants background."""
+    taken = {(mask.path.parent, image.stem): mask for image, mask in pairs.items() if mask.stem != image.stem}
+    paired = set(pairs.values())
+    for file in (file for file in files if file not in paired):
+        if first := next(filter(None, (taken.get((file.path.parent, file.stem[:-n])) for n in (1, 2))), None):
+            message = (
+                f"{file.path}: this and {first.path.name} are masks of one image. Keep one mask per image, "
+                "or put each class in a folder of its own, as labels/weed/a.png."
+            )
+            return [Finding("second_mask", message, spoils=True)]
+    return []
 
 
 def _count_by_block(mask: MaskFile) -> CodesByBlock:
     return {window: count_codes(mask.read(window)) for window in blocks(mask.height, mask.width)}
 
 
-def _marks_spots(totals: Census, legend: Legend) -> bool:
-    """Whether masks of two values show one leaf with its lesions, rather than two leaves."""
-    keys = {
-        mask: {legend.key_of(mask, code): code for code in codes if code >= 0}
-        for mask, codes in totals.items()
-    }
-    if len({key for own in keys.values() for key in own} - {0, NODATA}) != 2:
-        return False
-    rims, enclosed = 0, 0
-    for mask in spread([mask for mask, own in keys.items() if len(own.keys() - {0, NODATA}) == 2], 20):
-        small, large = sorted(
-            (keys[mask][k] for k in keys[mask].keys() - {0, NODATA}), key=totals[mask].__getitem__
-        )
-        codes = mask.read(Window(0, 0, mask.height, mask.width))
-        rim = (cv2.dilate((codes == small).view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & (codes != small)
-        rims, enclosed = rims + int(rim.sum()), enclosed + int((codes[rim] == large).sum())
-    return enclosed > 0.6 * rims
-
-
-def _any_leaf(legend: Legend, mask: MaskFile, code: int) -> int:
-    key = legend.key_of(mask, code)
-    return key if key in (0, NODATA) and not legend.is_colour else min(key, 1)
-
-
 def _mixed_foregrounds(totals: Census, legend: Legend) -> list[Finding]:
     """Among 0/1 masks, one saved as 0/255 would lose its foreground as unlabelled."""
     with_255 = [
-        mask
-        for mask, codes in totals.items()
-        if NODATA in codes and legend.ids and legend.ids.get(NODATA) == NODATA
+        mask for mask, codes in totals.items() if NODATA in codes and legend.ids.get(NODATA) == NODATA
     ]
     values = {code for codes in totals.values() for code in codes}
     if values != {0, 1, NODATA} or len(with_255) < 2 or any(1 in totals[mask] for mask in with_255):
@@ -132,8 +143,15 @@ def _read_labels(mask: MaskFile, legend: Legend, instances: bool, window: Window
     classes = np.repeat(ids[which], lengths).reshape(shape)
     if not instances:
         return Labels(classes)
-    objects = ((ids > 0) & (ids != NODATA)).astype(np.int32)
-    if legend.ids is None:
-        keys = [legend.key_of(mask, code) for code in found.tolist()]
-        objects *= np.unique(np.append(keys * objects, 0), return_inverse=True)[1][:-1].astype(np.int32)
+    if not legend.has_objects:
+        return Labels(classes, _pieces((classes > 0) & (classes != NODATA)))
+    keys = np.array([legend.key_of(mask, code) for code in found.tolist()]) * ((ids > 0) & (ids != NODATA))
+    objects = np.unique(np.append(keys, 0), return_inverse=True)[1][:-1].astype(np.int32)
     return Labels(classes, np.repeat(objects[which], lengths).reshape(shape))
+
+
+def _pieces(marked: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Where a mask does not tell leaves apart, each connected piece is one."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return np.asarray(pieces * (areas >= _SPECK_SHARE * areas[1:].max(initial=0))[pieces], np.int32)

@@ -10,9 +10,15 @@ from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA
 
 BACKGROUND = "background"
+UNOUTLINED = "(only a box)"
+"""The label of an object that has only a box: it is neither background nor a shape to learn."""
 _BACKGROUND_NAMES = {"background", "_background_", "__background__", "bg"}
-_GROUND_NAMES = _BACKGROUND_NAMES | {"soil", "ground", "other", "none", "class_0"}
-_IGNORE_NAMES = {"__ignore__", "_ignore_", "ignore", "void", "unlabelled", "unlabeled", "nodata"}
+_GROUND_NAMES = _BACKGROUND_NAMES | {"soil", "dirt", "ground", "other", "none", "class_0"}
+_IGNORE_NAMES = {UNOUTLINED, "__ignore__", "_ignore_", "ignore", "void", "unlabelled", "unlabeled", "nodata"}
+_HEADER = re.compile(r"((class|label|category)[ _]?)?names?|class(es)?|labels?|category|categories", re.I)
+_CHANNELS = {"r": 1, "red": 1, "g": 2, "green": 2, "b": 3, "blue": 3}
+SUMMARY = re.compile(r"((grand |sub)?total|sum|mean|average):?", re.I)
+"""What a spreadsheet's rows of totals are called."""
 NAME_FILES = (
     "labelmap.txt",
     "class_dict.csv",
@@ -51,6 +57,11 @@ def is_ground(name: str) -> bool:
     return name.casefold() in _GROUND_NAMES
 
 
+def unnumbered(name: str) -> str:
+    """Tools without objects have users call their leaves leaf1, leaf2 and so on."""
+    return re.sub(r"(?i)(?<=^leaf)[-_ ]?\d+$", "", name)
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -78,36 +89,49 @@ def _from_yaml(path: Path) -> KeptNames | None:
         if not names:
             return None
         listed = names.items() if isinstance(names, dict) else enumerate(names.copy())
-        return KeptNames(path, dict(sorted((int(value), name.strip()) for value, name in listed)))
+        return KeptNames(path, dict(sorted((int(value), name.strip()) for value, name in listed if name)))
     except (yaml.YAMLError, AttributeError, ValueError) as error:
         raise InputError(
             f"{path}: its class names cannot be read. Write them as `names: [crop, weed]`."
         ) from error
 
 
-def _from_lines(path: Path) -> KeptNames:
+def _from_lines(path: Path) -> KeptNames | None:
     """One class a line: a name, alone or with a value, a colour or both, in any of the usual spellings."""
     rows = [row for line in read_text(path).splitlines() if (row := _cells(line))]
+    rows = [row for row in rows if not SUMMARY.fullmatch(row[0])]
     if any(_numbers(row) for row in rows):
-        rows = [row for row in rows if _numbers(row)]  # The others are titles and headers.
+        rows = _in_usual_order(rows)
+    elif headers := [place for place, row in enumerate(rows) if _HEADER.fullmatch(row[0])]:
+        rows = rows[headers[0] + 1 :]
     # LabelMe's list starts with a line for its value -1.
     rows = rows[1:] if rows and rows[0] == ["__ignore__"] else rows
     if len(rows) == 1 and not _numbers(rows[0]):
         rows = [[name] for name in rows[0]]
-    kept = KeptNames(path)
+    names: dict[int, str] = {}
+    colours = {}
     for position, row in enumerate(rows):
         numbers, name = _numbers(row), next((cell for cell in row if not cell.isdecimal()), None)
         value = numbers[0] if len(numbers) in (1, 4) else position
-        if name is None or len(numbers) not in (0, 1, 3, 4) or value in kept.by_value:
+        if name is None or len(numbers) not in (0, 1, 3, 4) or value in names:
             raise InputError(
                 f"{path}: cannot read the line '{', '.join(row)}'. "
                 "Write one class a line, each once, as `weed`, `2,weed` or `weed:255,0,0`."
             )
-        kept.by_value[value] = name
+        names[value] = name
         if len(numbers) > 1:
             red, green, blue = numbers[-3:]
-            kept.by_colour[red << 16 | green << 8 | blue] = name
-    return KeptNames(path, dict(sorted(kept.by_value.items())), kept.by_colour)
+            colours[value] = red << 16 | green << 8 | blue
+    by_colour = {colours[value]: names[value] for value in sorted(colours)}
+    return KeptNames(path, dict(sorted(names.items())), by_colour) if rows else None
+
+
+def _in_usual_order(rows: Sequence[list[str]]) -> list[list[str]]:
+    """The rows that hold numbers, with red, green and blue last if a header names those columns."""
+    header = next((row for row in reversed(rows) if not _numbers(row) and len(row) > 3), [])
+    places = [_CHANNELS.get(title.casefold(), 0) for title in header]
+    order = sorted(range(len(header)), key=places.__getitem__)
+    return [[row[n] for n in order] if len(row) == len(order) else row for row in rows if _numbers(row)]
 
 
 def _cells(line: str) -> list[str]:

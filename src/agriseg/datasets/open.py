@@ -78,6 +78,9 @@ def read_dataset(
     folder = Folder(root, files, find_names(root, files), classes, instances, bands, gsd_m)
     reading = _read(folder, label_path)
     samples = _with_listed_parts(folder, reading.samples)
+    # A lone `test.json` or `val.txt` is a name that someone chose, not a split.
+    if len({sample.part for sample in samples}) == 1 and not any(image.part for image in folder.images):
+        samples = [replace(sample, part="train") for sample in samples]
     train, validation, test = (
         tuple(sample for sample in samples if sample.part == part) for part in ("train", "validation", "test")
     )
@@ -86,7 +89,9 @@ def read_dataset(
         why = " ".join(finding.message for finding in findings if finding.kind == "unpaired")
         message = f"{root}: no image has labels. {why} Put both in this folder, under the same names."
         findings.append(Finding("empty", message, spoils=True))
-    return Dataset(root, reading.classes, train, validation, test, reading.format, tuple(findings))
+    return Dataset(
+        root, reading.classes, train, validation, test, reading.format, tuple(findings), reading.has_objects
+    )
 
 
 def _list(path: Path, labels: Path | None) -> list[File]:
@@ -174,9 +179,6 @@ def _with_listed_parts(folder: Folder, samples: Sequence[Sample]) -> list[Sample
     }
     paths = [PureWindowsPath(sample.name) for sample in samples]
     listed = [parts.get(path.name) or parts.get(path.stem) for path in paths]
-    # Some tools export a single list, whatever its name. That is not a split.
-    if len(set(listed)) < 2:
-        return list(samples)
     return [
         replace(sample, part=part) if part and not part_named(words(str(path.parent))) else sample
         for sample, part, path in zip(samples, listed, paths, strict=True)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from agriseg.datasets.names import UNOUTLINED
 from agriseg.datasets.sample import Labels
 from agriseg.imagery.pixels import NODATA, Window
 
@@ -72,6 +73,13 @@ def draw(outlines: Sequence[Outline], ids: Mapping[str, int], instances: bool, w
         if (patch := _patch(outline, window, is_traced))
     ]
     depths = _depths([id_ for id_, *_ in patches], [box for _, _, box, _ in patches])
+    # A box or a crowd says only that the ground under it is unknown, so it lies below every outline.
+    vague = {
+        n
+        for n, each in enumerate(outlines, start=1)
+        if each.label == UNOUTLINED or (each.crowd and instances)
+    }
+    depths[[number in vague for _, number, *_ in patches]] = -1
     for index in np.argsort(depths, kind="stable"):
         id_, number, box, inside = patches[index]
         classes[box.slices][inside] = id_
@@ -84,7 +92,7 @@ def draw(outlines: Sequence[Outline], ids: Mapping[str, int], instances: bool, w
 
 
 def _depths(ids: Sequence[int], boxes: Sequence[Window]) -> NDArray[Any]:
-    """For each shape, how many of another class enclose it. Unlabelled areas lie below everything."""
+    """For each shape, how many of another class enclose it."""
     starts = np.array([box[:2] for box in boxes]).reshape(-1, 2)
     ends = starts + np.array([box[2:] for box in boxes]).reshape(-1, 2)
     others = np.array(ids)
@@ -92,7 +100,7 @@ def _depths(ids: Sequence[int], boxes: Sequence[Window]) -> NDArray[Any]:
         np.count_nonzero((starts <= start).all(axis=1) & (ends >= end).all(axis=1) & (others != id_))
         for id_, start, end in zip(ids, starts, ends, strict=True)
     ]
-    return np.where(others == NODATA, -1, depths)
+    return np.array(depths, int)
 
 
 def _is_traced(outlines: Sequence[Outline]) -> bool:

@@ -74,6 +74,8 @@ class Dataset:
     test: tuple[Sample, ...] = ()
     format: str = ""
     findings: tuple[Finding, ...] = ()
+    has_objects: bool = True
+    """Whether the labels tell leaves apart. If not, `Labels.instances` are only the connected pieces."""
 
     @property
     def every_sample(self) -> tuple[Sample, ...]:

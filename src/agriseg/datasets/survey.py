@@ -83,7 +83,8 @@ def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
         if sample.label_shape not in (None, shape):
             return _size_mismatch(sample, image)
         if not image.bands:
-            raise InputError(getattr(image, "band_problem", None) or f"{image.path}: name its --bands.")
+            cause = getattr(image, "band_problem", "its bands have no names").partition(". ")[0]
+            raise InputError(f"{image.path}: {cause}. Name each in order, as in --bands red,green,blue,nir.")
         grid: Grid | None = getattr(image, "grid", None)
         place = grid if grid and grid.crs else None
         found = Surveyed(sample, image.path, shape, image.bands, image.gsd_m, place, _is_mosaic(image))

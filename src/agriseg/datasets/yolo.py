@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from agriseg.datasets.annotations import UNOUTLINED, Annotated, Annotations
+from agriseg.datasets.annotations import Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, pair
-from agriseg.datasets.names import NAME_FILES, is_ground, read_text
+from agriseg.datasets.names import NAME_FILES, UNOUTLINED, is_ground, read_text
 from agriseg.datasets.outlines import Outline, rectangle, ring
 from agriseg.errors import InputError
 
@@ -58,8 +58,13 @@ def _names(folder: Folder, used: Collection[int]) -> dict[int, str]:
         return folder.kept.by_value
     highest = max(used, default=0)
     if folder.classes:
-        lacks_background = len(folder.classes) == highest + 1 and not is_ground(folder.classes[0])
-        return dict(enumerate(folder.classes if lacks_background else folder.classes[1:]))
+        first = folder.classes[0]
+        if used and not is_ground(first) and len(folder.classes) > highest + 1:
+            raise InputError(
+                f"{folder.root}: the labels' highest id is {highest}, so '{first}' could be id 0 or the "
+                "ground. Begin --classes with `background`, followed by the names of the ids from 0."
+            )
+        return dict(enumerate(folder.classes[is_ground(first) :]))
     if folder.instances and not highest:
         return {0: "leaf"}
     return {id_: f"class_{id_ + 1}" for id_ in range(min(highest + 1, 1000))}

@@ -13,6 +13,7 @@ from agriseg.datasets.checks import check, class_pixels
 from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset, Finding, Region
 from agriseg.datasets.survey import survey
+from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import core_count, in_threads
@@ -21,6 +22,7 @@ from agriseg.reports.overlay import overlay_uri
 from agriseg.reports.page import write_page
 from agriseg.reports.palette import class_colours
 
+_TITLE = b"<title>Labels: "
 _MOST_OVERLAYS = 36
 _OVERLAY_PX = 512
 _GROUND_LEVEL = 110
@@ -73,6 +75,8 @@ def describe_dataset(dataset: Dataset, output: Path | None = None) -> DatasetDes
     if output is None:
         return description
     page = output if output.suffix.lower() in (".html", ".htm") else output / "report.html"
+    if page.is_file() and _TITLE not in page.read_bytes():
+        raise InputError(f"{page}: this exists, and is not a page of labels. Choose another -o.")
     _write_page(page, dataset, description)
     return replace(description, page=page)
 

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.datasets.open import open_dataset
+from agriseg.datasets.checks import class_pixels
+from agriseg.datasets.names import is_ground
+from agriseg.datasets.open import open_dataset, raise_if_spoiled
+from agriseg.datasets.rotation import check_rotation
 from agriseg.datasets.sample import Dataset, Labels, Sample
+from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import PathLike, Progress, no_progress
-from agriseg.models.card import Card
 from agriseg.models.classify import classify, photo_classes, see_whole
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.scoring.confusion import Confusion, count_pairs
@@ -68,25 +71,26 @@ def evaluate(
     Classes match by name. Masks without names are taken to use the model's ids, unless `classes` names them.
     """
     loaded = load_model(model)
-    if not isinstance(data, Dataset):
-        data = _open(loaded.card, data, classes, instances, bands=bands, labels=labels, gsd_m=gsd_m)
-    samples = data.test or data.validation or data.samples
-    notes = [f"Only the dataset's {samples[0].part} part was scored."] * (
-        len(samples) < len(data.every_sample)
-    )
-    names, renumber = _match_classes(loaded, data)
-    matrices, leaf_scores = {}, []
     of_leaves = instances or "instances" in loaded.card.outputs
+    if not isinstance(data, Dataset):
+        names = classes or loaded.card.classes
+        data = open_dataset(data, classes=names, bands=bands, labels=labels, instances=of_leaves, gsd_m=gsd_m)
+    samples = data.test or data.validation or data.samples
+    notes = _check(data, samples)
+    match = _match_classes(loaded, data, samples, are_named=classes is not None)
+    # The connected pieces of a class mask are single leaves only on the caller's word.
+    of_leaves = instances or (of_leaves and data.has_objects)
+    matrices, leaf_scores = {}, []
     for done, sample in enumerate(samples, start=1):
-        matrices[sample], scores = _score(loaded, sample, renumber, len(names), of_leaves, notes)
+        matrices[sample], scores = _score(loaded, sample, match, of_leaves, notes)
         if scores:
             leaf_scores.append(scores)
         progress("Scoring", done / len(samples))
-    each = {sample.name: Confusion(names, matrix).miou for sample, matrix in matrices.items() if matrix.any()}
+    each = {s.name: Confusion(match.names, matrix).miou for s, matrix in matrices.items() if matrix.any()}
     if not each:
         raise InputError(f"{data.path}: no pixel is both labelled and imaged, so there is nothing to score.")
     return Evaluation(
-        Confusion(names, np.sum(list(matrices.values()), axis=0)),
+        Confusion(match.names, np.sum(list(matrices.values()), axis=0)),
         len(each),
         {name: each[name] for name in sorted(each, key=each.__getitem__)[:WORST_SHOWN]},
         {key: float(np.mean([s[key] for s in leaf_scores])) for key in (leaf_scores or [{}])[0]},
@@ -94,52 +98,63 @@ def evaluate(
     )
 
 
-def _open(
-    card: Card, path: PathLike, classes: Sequence[str] | None, instances: bool, **options: Any
-) -> Dataset:
-    """For a model of single leaves, masks whose values cannot be its classes hold one value per leaf."""
-    of_leaves = "instances" in card.outputs
-    if not instances and not (of_leaves and len(classes or card.classes) == 2):
-        try:
-            return open_dataset(path, classes=classes or card.classes, **options)
-        except InputError:
-            if classes or not of_leaves:
-                raise
-    return open_dataset(path, classes=classes or card.classes[:2], instances=True, **options)
+def _check(data: Dataset, samples: Sequence[Sample]) -> list[str]:
+    """Refuse labels that do not lie on their photos, and give the notes on how the others were read."""
+    findings = [*data.findings, *check_rotation(survey(data))]
+    raise_if_spoiled(findings)
+    notes = [finding.message for finding in findings]
+    if len(samples) < len(data.every_sample):
+        notes.append(f"Only the dataset's {samples[0].part} part was scored.")
+    return notes
 
 
-def _match_classes(model: Model, data: Dataset) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
-    """The classes that are scored, the dataset's first, and a table from the model's ids to theirs."""
+class _Match(NamedTuple):
+    """The classes that are scored, and tables from the dataset's ids and from the model's to theirs."""
+
+    names: tuple[str, ...]
+    true_ids: NDArray[np.uint8]
+    predicted_ids: NDArray[np.uint8]
+
+
+def _match_classes(model: Model, data: Dataset, samples: Sequence[Sample], are_named: bool) -> _Match:
     card = model.card
-    if unknown := [name for name in data.classes if name not in card.classes]:
+    own = {name.casefold(): name for name in card.classes}
+    true = [own.get(name.casefold(), name) for name in data.classes]
+    if true[0] not in card.classes and is_ground(true[0]) and card.background:
+        true[0] = card.background[0]
+    if unknown := [name for name in true if name not in card.classes]:
         raise InputError(
             f"{data.path}: the model {model.name} has no class {', '.join(unknown)}. "
             f"Its classes are {', '.join(card.classes)}; name the masks' ids with these in --classes."
         )
     # Where labels outline whole leaves, a lesion is part of its leaf.
-    own = [
-        "leaf" if name == "lesion" and "leaf" in data.classes and name not in data.classes else name
-        for name in card.classes
-    ]
-    names = tuple(dict.fromkeys([*data.classes, *own]))
-    renumber = np.full(NODATA + 1, NODATA, np.uint8)
-    renumber[: len(own)] = [names.index(name) for name in own]
-    return names, renumber
+    pixels = class_pixels(data, samples)
+    labelled = [name for name, count in zip(true, pixels, strict=True) if count or are_named]
+    merged = {"lesion": "leaf"} if "leaf" in true and "lesion" not in labelled else {}
+    names = tuple(name for name in card.classes if name not in merged)
+
+    def table(classes: Sequence[str]) -> NDArray[np.uint8]:
+        ids = [names.index(merged.get(name, name)) for name in classes]
+        return np.array(ids + [NODATA] * (NODATA + 1 - len(ids)), np.uint8)
+
+    return _Match(names, table(true), table(card.classes))
 
 
 def _score(
-    model: Model, sample: Sample, renumber: NDArray[np.uint8], count: int, of_leaves: bool, notes: list[str]
+    model: Model, sample: Sample, match: _Match, of_leaves: bool, notes: list[str]
 ) -> tuple[NDArray[np.int64], dict[str, float]]:
     """One sample's confusion matrix, and the scores of its single leaves if it has any labelled."""
+    count = len(match.names)
     matrix, leaf_scores = np.zeros((count, count), np.int64), {}
     with closing(sample.open_image()) as imagery:
         parts = classify(model, imagery, notes)
         if of_leaves:
             scores, valid = see_whole(model, imagery)
-            parts = photo_classes(scores, valid)
             leaf_scores = _score_leaves(scores.instances, sample.read_labels(Window(0, 0, *valid.shape)))
+            parts = photo_classes(scores, valid) if model.card.photo_side_px else parts
         for window, predicted in parts:
-            matrix += count_pairs(sample.read_labels(window).classes, renumber[predicted], count)
+            truth = match.true_ids[sample.read_labels(window).classes]
+            matrix += count_pairs(truth, match.predicted_ids[predicted], count)
     return matrix, leaf_scores
 
 
