@@ -83,6 +83,13 @@ def test_leaves_keep_their_identity_through_a_missed_frame(tmp_path, options):
     assert {(frame.day, leaf.number): leaf.identity for frame in frames for leaf in frame.leaves} == truth
 
 
+def test_a_new_leaf_beside_a_lost_one_gets_a_number_of_its_own(tmp_path):
+    leaves = [(1, 1, 2000, 100), (1, 2, 1000, 170), (2, 1, 2100, 100), (2, 2, 400, 195)]
+    lines = [f"plant1_day{day}.jpg,{leaf},{area},{x},50" for day, leaf, area, x in leaves]
+    (only,) = series(tmp_path, "\n".join(["photo,leaf,area_px,centre_x_px,centre_y_px", *lines]))
+    assert [leaf.identity for leaf in track(only).frames[1].leaves] == ["1", "3"]
+
+
 def test_pixels_are_fitted_only_for_a_fixed_camera(cli, tmp_path):
     path, _ = rosette(tmp_path)
     status, out, _ = cli("growth", path, "-o", tmp_path / "out")
@@ -119,6 +126,43 @@ def test_other_results_are_never_replaced(tmp_path):
     assert report.read_text() == "measure's"
 
 
+def test_a_table_that_the_user_put_among_the_results_is_kept(tmp_path):
+    path = table(tmp_path, "plant,day,leaf,area_cm2\na,1,1,2")
+    analyse_growth(path, tmp_path)
+    metadata = table(tmp_path, "plant,treatment\na,dry", "treatments.csv")
+    with pytest.raises(InputError, match="Choose another -o"):
+        analyse_growth(path, tmp_path, metadata=metadata)
+    assert metadata.read_text() == "plant,treatment\na,dry"
+
+
+def test_one_row_without_a_place_does_not_switch_tracking_off(tmp_path):
+    path, _ = rosette(tmp_path)
+    path.write_text(path.read_text() + "\nplant1_day7.jpg,9,50,,,")
+    with pytest.raises(InputError, match="leaf 9 has no mask"):
+        analyse_growth(path, tmp_path / "out")
+
+
+def test_treatments_may_be_called_what_an_empty_number_is(tmp_path):
+    names = ["Na", "null", "-", "NA"]
+    lines = [f"{plant},{name},1,1,2,-" for plant, name in enumerate(names)]
+    path = table(tmp_path, "\n".join(["plant,treatment,day,leaf,area_cm2,area_px", *lines]))
+    growth = analyse_growth(path, tmp_path / "out")
+    assert [curve.treatment for curve in growth.plants] == ["Na", "null", "-", ""]
+    assert growth.notes[-1].endswith("are not compared: 3.")
+
+
+def test_namesakes_in_two_folders_are_not_one_plant(tmp_path):
+    def photos(*folders):
+        return "photo,leaf,area_cm2\n" + "\n".join(
+            f"{f}/pot1_2025042{n // 2}_0{n}00.jpg,1,2" for n, f in enumerate(folders)
+        )
+
+    assert len(series(tmp_path, photos("week1", "week1", "week2", "week2"))) == 1
+    with pytest.raises(InputError, match="may show two plants"):
+        series(tmp_path, photos("dry", "wet", "dry", "wet"))
+    assert len(series(tmp_path, photos("dry", "wet", "dry", "wet"), "{Treatment}/{plant}_{date}_{time}")) == 2
+
+
 def test_the_plant_is_the_unit_of_comparison(tmp_path):
     rates = {"control": [0.20, 0.22, 0.25], "dry": [0.10, 0.16, 0.12, 0.13], "alone": [0.3]}
     lines = [
@@ -145,6 +189,9 @@ def test_the_plant_is_the_unit_of_comparison(tmp_path):
         "plant1_day2_h12.jpg;1,0;1.234,5\r\nTotal;2;1236\r\n",
         'Plant ID\tDate\tLeaf\tarea cm2\n01\t30/04/2025\t1\t1.5\n1\t02/05/2025 12:00\t1\t"1,234.50"',
         "plant,date,time,leaf,area_cm2\nA,4/30/25,12:00 AM,1,1.5\na ,5/2/25,12:00 PM,1,1234.5",
+        "plant,day,leaf,area_cm2\na,0,1,1.5\na,0,Total,1.5\na,2.5,1,1234.5\na,2.5,sum,1234.5",
+        "plant,month,day,date,leaf,area_cm2\na,4,30,2025-04-30,1,1.5\na,5,2,2025-05-02 12:00,1,1234.5",
+        "photo,time,leaf,area_cm2\npot1_day0.jpg,00:00,1,1.5\npot1_day2.5.jpg,12:00,1,1234.5",
         "plant,date,leaf,area_cm2\na,45777,1,1.5\na,45779.5,1,1234.5",
         "plant,date,leaf,area_cm2\na,30-Apr-25,1,1.5\na,2025-05-02T14:00+02:00,1,1234.5",
         "photo,leaf,area_cm2,taken\npot1/b.jpg,1,1234.5,2025-05-02T20:00:00\npot1/a.jpg,1,1.5,2025-04-30T08:00:00",
@@ -184,6 +231,15 @@ def test_metadata_names_photos_or_plants(tmp_path):
             "photo,leaf,area_cm2\npot1_day1.jpg,1,2",
             {"metadata": "plant,treatment\n2,dry"},
             "pot1 is not in it",
+        ),
+        ("plant,month,day,leaf,area_cm2\na,4,30,1,2", {}, "split into month and day"),
+        ("photo,leaf,area_cm2\na_4_30.jpg,1,2", {"pattern": "{plant}_{month}_{day}"}, "whole date"),
+        ("photo,leaf,area_cm2\na_0830.jpg,1,2", {"pattern": "{plant}_{time}"}, "nothing says when"),
+        ("plant,day,leaf,area_cm2\na,1,1,2", {"metadata": "photo,treatment\na.jpg,dry"}, "leaves name none"),
+        (
+            "photo,leaf,area_cm2\npot1_day1.jpg,1,2\npot1_day2.jpg,1,2",
+            {"metadata": "photo,day\npot1_day1.jpg,21\npot1_day2.jpg,"},
+            r"when pot1_day2\.jpg",
         ),
         ("photo,leaf,area_cm2\n", {}, "no leaves"),
         ("plant,day,leaf,area_cm2,treatment\na,1,1,2,dry\na,2,1,3,dyr", {}, "both 'dry' and 'dyr'"),

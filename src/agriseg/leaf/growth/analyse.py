@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from agriseg.datasets.layout import some_of
 from agriseg.jobs.batch import PathLike, Progress, core_count, in_threads, no_progress
 from agriseg.leaf.growth.curves import Unit, curves_of
 from agriseg.leaf.growth.frames import Series, read_series
@@ -40,6 +41,10 @@ def analyse_growth(
         curves += curves_of(each, unit, unit == "cm2" or fixed_camera)
         progress("Plants", done / len(series))
     plants = [curve for curve in curves if curve.leaf is None]
+    if 0 < len(untreated := [curve.plant for curve in plants if not curve.treatment]) < len(plants):
+        notes.append(
+            f"These plants have no treatment, and are not compared: {some_of(dict.fromkeys(untreated))}."
+        )
     by_leaf = [curve for curve in curves if curve.leaf is not None]
     growth = Growth(Path(output), unit, plants, by_leaf, compare(plants, unit), notes)
     write_results(growth, table)
@@ -51,7 +56,7 @@ def _choose_unit(series: Sequence[Series], fixed_camera: bool) -> tuple[Unit, li
     unscaled = sum(leaf.area_cm2 is None for leaf in leaves)
     if not unscaled:
         return "cm2", []
-    if fixed_camera and all(leaf.area_px is not None for leaf in leaves):
+    if fixed_camera and sum(leaf.area_px is None for leaf in leaves) < unscaled:
         return "px", []
     if unscaled < len(leaves):
         return "cm2", [f"{unscaled} of {len(leaves)} leaves have no cm², and stay out of the fits."]

@@ -1,13 +1,15 @@
 """From a table of leaves to each plant's photos in order of time."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import combinations, groupby
 from pathlib import Path, PureWindowsPath
 
+from agriseg.datasets.layout import some_of
+from agriseg.datasets.names import SUMMARY
 from agriseg.errors import InputError
 from agriseg.leaf.growth.photos import (
     SPELLINGS,
@@ -16,11 +18,11 @@ from agriseg.leaf.growth.photos import (
     facts_in_names,
     facts_in_rows,
     same,
+    setting,
     treatments_by_plant,
 )
 from agriseg.leaf.growth.table import Table, read_table
 
-_SUMMARY = re.compile(r"((grand )?total|sum|mean|average):?", re.IGNORECASE)
 _LEAF_SPELLINGS = SPELLINGS | {
     "leaf": ("leafid", "leafno", "leafnumber"),
     "area_cm2": ("leafareacm2", "areasqcm"),
@@ -83,6 +85,9 @@ def read_series(path: Path, pattern: str | None, metadata: Path | None, plant: s
         facts = {row: replace(each, treatment=treatments[each.plant]) for row, each in facts.items()}
     series = _grouped(table, rows, facts, days)
     _require_one_treatment(metadata or path, series)
+    if not pattern and not any(each.plant for sources in told.values() for each in sources[:-1]):
+        for each in series:
+            _require_one_setting(each)
     return series
 
 
@@ -96,7 +101,8 @@ def _sightings(table: Table) -> dict[int, Sighting]:
     found = {}
     for row, number in enumerate(map(same, table.texts("leaf"))):
         name = photos[row] or plants[row]
-        if _SUMMARY.fullmatch(name) or not (number or (name and (cm2[row] or px[row]))):
+        is_summary = SUMMARY.fullmatch(name) or SUMMARY.fullmatch(number)
+        if is_summary or not (number or (name and (cm2[row] or px[row]))):
             continue
         if not number:
             raise table.error(row, "it has an area but no leaf. Number the leaf, or delete the row.")
@@ -119,18 +125,15 @@ def _sightings(table: Table) -> dict[int, Sighting]:
 
 
 def _days(table: Table, told: Mapping[int, Sequence[Facts]]) -> dict[int, float]:
-    """Times come from the first source that has one for every photo: two clocks are never mixed."""
-    sources = [*zip(*([facts.moment for facts in sources] for sources in told.values()), strict=True)]
-    for moments in sources:
-        if None not in moments:
-            return _as_days(table, dict(zip(told, moments, strict=True)))
-    taken = table.moments("taken")
-    exif = tuple(taken[row] for row in told)
-    # A table that gives some of the times was meant to give them all.
-    if None not in exif and not any(moment is not None for moments in sources[:-1] for moment in moments):
-        return _as_days(table, dict(zip(told, exif, strict=True)))
-    fullest = min([*sources, exif], key=lambda moments: moments.count(None) or len(moments))
-    row = list(told)[fullest.index(None)]
+    """Times come from one source. A table that gives some of them was meant to give them all."""
+    *tables, names = zip(*([facts.moment for facts in sources] for sources in told.values()), strict=True)
+    moments = next((each for each in tables if any(moment is not None for moment in each)), names)
+    if moments is names and None in names:
+        taken = table.moments("taken")
+        moments = min(names, tuple(taken[row] for row in told), key=lambda each: each.count(None))
+    if None not in moments:
+        return _as_days(table, dict(zip(told, moments, strict=True)))
+    row = list(told)[moments.index(None)]
     raise table.error(
         row,
         f"nothing says when {table.texts('photo')[row] or 'this leaf'} was taken. Pass a --pattern such as "
@@ -204,6 +207,19 @@ def _require_one_treatment(path: Path, series: Sequence[Series]) -> None:
                     f"{path}: the plant {one.plant} is under both '{one.treatment}' and '{other.treatment}'. "
                     "Correct its treatment, or give each plant its own name."
                 )
+
+
+def _require_one_setting(series: Series) -> None:
+    """`dry/plant1` and `wet/plant1` are two plants if their photos take turns, unlike `week1/`, `week2/`."""
+    photos = [frame.leaves[0].photo for frame in series.frames]
+    turns = [(place, next(run)) for place, run in groupby(photos, setting)]
+    counts = Counter(place for place, _ in turns)
+    returning = {place: photo for place, photo in turns if counts[place] > 1}
+    if len(returning) > 1:
+        raise InputError(
+            f"{some_of(returning.values())}: all say {series.plant}, but may show two plants or views. "
+            "Pass a --pattern that says so, such as {treatment}/{plant}_*."
+        )
 
 
 def natural(*names: str) -> list[list[str | int]]:

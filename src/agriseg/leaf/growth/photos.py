@@ -23,6 +23,7 @@ SPELLINGS = {
     "hour": ("hours", "timeh", "timehours"),
     "date": ("datetime", "timestamp"),
     "time": (),
+    "month": (),
 }
 _NUMBER = r"\d+(?:\.\d+)?"
 _DATE = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
@@ -55,14 +56,21 @@ def same(name: str) -> str:
 
 def facts_in_rows(table: Table) -> list[Facts]:
     days, hours, dates = table.numbers("day"), table.clock_hours("hour"), table.moments("date")
-    if any(table.texts("time")):
-        is_clock = all(re.match(r"\d\d?:|$", cell) for cell in table.texts("time"))
-        if is_clock:
-            hours = table.clock_hours("time")
-        elif not any(dates) and all(day is None for day in days + hours):
-            dates = table.moments("time")
-    texts = (table.texts(column) for column in ("plant", "camera", "treatment"))
-    return [Facts(*row) for row in zip(*texts, map(_moment, days, hours, dates), strict=True)]
+    if "month" in table.columns and "day" in table.columns:
+        if not any(dates):
+            raise InputError(
+                f"{table.path}: its dates are split into month and day. Join them in a column date."
+            )
+        days = [None] * len(days)
+    times = table.texts("time")
+    if any(times) and all(re.match(r"\d\d?:|$", cell) for cell in times):
+        # A time of day alone does not say which day.
+        dated = zip(table.clock_hours("time"), days, dates, strict=True)
+        hours = [None if day is None and date is None else hour for hour, day, date in dated]
+    elif not any(dates) and all(value is None for value in days + hours):
+        dates = table.moments("time")
+    names = (table.names(column) for column in ("plant", "camera", "treatment"))
+    return [Facts(*row) for row in zip(*names, map(_moment, days, hours, dates), strict=True)]
 
 
 def _moment(day: float | None, hours: float | None, date: datetime | None) -> Moment | None:
@@ -90,11 +98,21 @@ def facts_in_names(photos: Sequence[str], pattern: str | None) -> dict[str, Fact
     return facts
 
 
+def setting(photo: str) -> str:
+    """What a photo's path says beside the usual words: its folders, and the words of its name."""
+    folder, _, name = re.sub(
+        "|".join(_USUAL_NAMES), "", PureWindowsPath(photo).as_posix(), flags=re.I
+    ).rpartition("/")
+    return f"{folder}/{''.join(filter(str.isalpha, name.rpartition('.')[0]))}".casefold()
+
+
 def _compile(pattern: str) -> re.Pattern[str]:
     """The pattern describes the end of a photo's path. Fields that agriseg does not know match anything."""
     pattern = re.sub(r"\.(jpe?g|png|tiff?|heic|webp|bmp)$", "", pattern.replace("\\", "/"), flags=re.I)
     parts: list[str] = []
-    for field, star, text in re.findall(r"\{(\w+)\}|(\*)|(.)", pattern):
+    for field, star, text in re.findall(r"\{(\w+)\}|(\*)|(.)", pattern.lower()):
+        if field == "month":
+            raise InputError(f"--pattern {pattern}: {{day}} counts days. Write the whole date as {{date}}.")
         is_known = field in (*_FIELDS, "plant", "camera", "treatment")
         if is_known and not any(f"<{field}>" in part for part in parts):
             parts.append(f"(?P<{field}>{_FIELDS.get(field, '[^/]+?')})")
@@ -108,12 +126,13 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 def _from_fields(fields: Mapping[str, str]) -> Facts:
     hours = float(fields["hour"]) + float(fields.get("minute", 0)) / 60 if "hour" in fields else None
-    if clock := re.findall(r"\d\d", fields.get("time", "")):
-        hours = sum(int(part) / 60**place for place, part in enumerate(clock))
     try:
         date = parse_moment(re.sub(r"\D", "", fields["date"])) if "date" in fields else None
     except ValueError:
         date = None
+    # A time of day alone does not say which day.
+    if (date or "day" in fields) and (clock := re.findall(r"\d\d", fields.get("time", ""))):
+        hours = sum(int(part) / 60**place for place, part in enumerate(clock))
     moment = _moment(float(fields["day"]) if "day" in fields else None, hours, date)
     return Facts(fields.get("plant", ""), fields.get("camera", ""), fields.get("treatment", ""), moment)
 
@@ -122,12 +141,16 @@ def facts_by_photo(metadata: Table, photos: Sequence[str]) -> dict[str, Facts]:
     """A table may name a photo by its path, its file name or its stem."""
     rows = _unique(metadata, "photo", [PureWindowsPath(name).as_posix() for name in metadata.texts("photo")])
     found = {}
-    for photo in photos:
+    for photo in filter(None, photos):
         path = PureWindowsPath(photo)
         forms = (path.as_posix(), path.with_suffix("").as_posix(), path.name, path.stem)
         longer = (name for name in rows if name.endswith(f"/{same(path.as_posix())}"))
         if key := next((same(form) for form in forms if same(form) in rows), None) or next(longer, None):
             found[photo] = rows[key]
+    if not any(photos):
+        raise InputError(
+            f"{metadata.path}: it lists photos, but the leaves name none. Delete its photo column."
+        )
     if not found:
         raise InputError(
             f"{metadata.path}: it names none of the photos, such as {photos[0]}. Use their names."
@@ -139,7 +162,7 @@ def treatments_by_plant(metadata: Table, plants: Sequence[str]) -> dict[str, str
     """`3` in a table stands for `plant03` in a file name."""
     if "plant" not in metadata.columns or "treatment" not in metadata.columns:
         raise InputError(f"{metadata.path}: it needs a photo column, or else plant and treatment columns.")
-    rows = _unique(metadata, "plant", metadata.texts("plant"), only_treatment=True)
+    rows = _unique(metadata, "plant", metadata.names("plant"), only_treatment=True)
     found = {}
     for plant in plants:
         row = rows.get(same(plant)) or rows.get(re.sub(r"^(plant|pot)[-_ ]?", "", same(plant)))
@@ -152,9 +175,9 @@ def treatments_by_plant(metadata: Table, plants: Sequence[str]) -> dict[str, str
 def _unique(
     table: Table, column: str, names: Sequence[str], only_treatment: bool = False
 ) -> dict[str, Facts]:
-    facts = [Facts(treatment=t) for t in table.texts("treatment")] if only_treatment else facts_in_rows(table)
+    facts = [Facts(treatment=t) for t in table.names("treatment")] if only_treatment else facts_in_rows(table)
     rows: dict[str, Facts] = {}
     for row, (name, said) in enumerate(zip(names, facts, strict=True)):
-        if table.texts(column)[row] and rows.setdefault(same(name), said) != said:
+        if table.names(column)[row] and rows.setdefault(same(name), said) != said:
             raise table.error(row, f"the {column} {name} is listed twice, differently. Keep one row.")
     return rows

@@ -43,9 +43,10 @@ def require_replaceable(output: Path, source: Path) -> None:
     if output.is_file():
         raise InputError(f"{output}: this is a file, but -o names a folder. Choose another -o.")
     record = output / _RECORD
-    for path in (output / name for name in (_REPORT, *(f"{table}.csv" for table in _TABLES))):
-        if path.exists():
-            require_own_result(path, record.read_text("ascii") if record.exists() else None, source)
+    source_of_own, *own = record.read_text("ascii").split("\n") if record.exists() else [None]
+    for name in (_REPORT, *(f"{table}.csv" for table in _TABLES)):
+        if (output / name).exists():
+            require_own_result(output / name, source_of_own if name in own else None, source)
 
 
 def write_results(growth: Growth, source: Path) -> None:
@@ -64,7 +65,8 @@ def write_results(growth: Growth, source: Path) -> None:
         for path, table in tables.items():
             if table:
                 write_csv(drafts.enter_context(whole(path)), list(table[0]), map(_rounded, table))
-        drafts.enter_context(whole(growth.output / _RECORD)).write_text(source_id(source), "ascii")
+        record = [source_id(source), _REPORT, *(path.name for path, table in tables.items() if table)]
+        drafts.enter_context(whole(growth.output / _RECORD)).write_text("\n".join(record), "ascii")
     for path in (path for path, table in tables.items() if not table):
         path.unlink(missing_ok=True)
 

@@ -18,7 +18,9 @@ from agriseg.errors import InputError
 
 Value = TypeVar("Value")
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"}
+_MISSING = {"", "NA", "N/A", "n/a", "#N/A"}
+_NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "-", "–", "—"}
+"""As the name of a plant or a treatment, these are meant: sodium, a null mutant, the minus of + and -."""
 _PLAIN_NUMBER = re.compile(r"(\d{1,3}([.,\s'\u2019]\d{3})+|\d+)[.,]\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 _MOST_TITLE_ROWS = 30
@@ -34,8 +36,11 @@ class Table:
     lines: Sequence[int]
     delimiter: str
 
-    def texts(self, column: str) -> Sequence[str]:
+    def names(self, column: str) -> Sequence[str]:
         return self.columns.get(column) or [""] * len(self.lines)
+
+    def texts(self, column: str) -> Sequence[str]:
+        return ["" if cell.casefold() in _NO_NUMBER else cell for cell in self.names(column)]
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.path}: line {self.lines[row]}: {cause}")
@@ -188,5 +193,5 @@ def _table(
         lines.append(line)
         for name, cell in zip_longest(header, cells, fillvalue=""):
             if name:
-                columns[name].append("" if cell.casefold() in _MISSING else cell)
+                columns[name].append("" if cell in _MISSING else cell)
     return Table(path, columns, lines, delimiter)

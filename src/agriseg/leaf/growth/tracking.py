@@ -21,6 +21,7 @@ _POINTS_PER_PLANT = 6000
 _LARGEST_SIDE_PX = 16_384
 _WORST_MATCH = 2.4
 """A pair that costs more is a lost leaf and a new one."""
+_SHRUNK = 0.7
 _MOST_MISSED_FRAMES = 6
 _MISSED_FRAME_COST = 0.08
 _GOOD_FIT = 0.9
@@ -56,8 +57,15 @@ class _Track:
 
 
 def can_track(series: Sequence[Series]) -> bool:
-    leaves = (leaf for each in series for frame in each.frames for leaf in frame.leaves)
-    return all(leaf.mask or (leaf.centre_px and leaf.area_px) for leaf in leaves)
+    """In a table of places, the leaf numbers hold within one photo, so no row may go without its place."""
+    leaves = [leaf for each in series for frame in each.frames for leaf in frame.leaves]
+    unplaced = [leaf for leaf in leaves if not (leaf.mask or (leaf.centre_px and leaf.area_px))]
+    if 0 < len(unplaced) < len(leaves):
+        raise InputError(
+            f"{unplaced[0].photo}: leaf {unplaced[0].number} has no mask, or no centre and area_px, "
+            "so it cannot be followed. Fill them in, delete the row, or pass --ids-from-table."
+        )
+    return not unplaced
 
 
 def track(series: Series) -> Series:
@@ -122,7 +130,9 @@ def _costs(shapes: Sequence[_Shape], view: _View) -> NDArray[np.float64]:
     distance = np.abs(np.array([[s.centre] for s in shapes]) - np.array([s.centre for s in view.shapes]))
     width = np.sqrt((before + after) / 2)
     change = np.log(after / before)
-    return np.asarray(1 - shared / (before + after - shared) + 0.6 * distance / width + 0.45 * np.abs(change))
+    costs = 1 - shared / (before + after - shared) + 0.6 * distance / width + 0.45 * np.abs(change)
+    # A leaf that is covered or eaten shrinks within its old outline. A smaller one elsewhere is new.
+    return np.where((after < _SHRUNK * before) & (shared < after / 2), _WORST_MATCH, costs)
 
 
 def _shares_on(points: Points, view: _View) -> NDArray[np.float64]:
