@@ -16,6 +16,8 @@ from agriseg.field.patch_file import PatchFile
 from agriseg.field.preview import display_bands
 from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, index_raster
 from agriseg.field.report import Report
+from agriseg.field.row_gaps import RowGaps
+from agriseg.field.rows import row_figures, shows_rows
 from agriseg.field.summary import REPORT_FILE, SUMMARY_FILE, ClassTally, FieldMap, write_summary
 from agriseg.imagery.bands import VISIBLE
 from agriseg.imagery.gdal import block_cache
@@ -24,6 +26,7 @@ from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source
 from agriseg.jobs.batch import Progress, core_count, in_threads
 from agriseg.jobs.outputs import source_id
+from agriseg.models.card import Card
 from agriseg.models.model import Model
 from agriseg.models.windows import Block, Segmentation
 from agriseg.reports.tables import write_csv
@@ -78,7 +81,6 @@ class FieldMapping:
         used = model.bands_in(imagery)
         shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
         self._indices = _indices(imagery, options)
-        self.zones = _zone_tally(imagery, model, options, self._indices)
         self.zone_rows: list[dict[str, object]] = []
         self._segmentation = Segmentation(
             model,
@@ -88,17 +90,27 @@ class FieldMapping:
             inside=_inside(imagery, options),
             extra_bands=(*shown, *self._indices.bands),
         )
-        self._tally = ClassTally(imagery.grid, model.card)
-        self._report = Report(imagery.grid, model.card, shown)
-        self._patches = stack.enter_context(closing(PatchFile(draft, imagery.grid, model.card)))
+        self._has_rows, self._gaps = self._look_for_rows() if model.card.needs_rows else (None, None)
+        card = self._segmentation.card
+        self.zones = _zone_tally(imagery, card, options, self._indices, self._gaps)
+        self._tally = ClassTally(imagery.grid, card)
+        self._report = Report(imagery.grid, card, shown)
+        self._patches = stack.enter_context(closing(PatchFile(draft, imagery.grid, card)))
         self._outputs: list[Output] = [stack.enter_context(closing(each)) for each in self._rasters()]
         self._outputs.insert(1, self._patches)
         tables = [ZONES_FILE] if self.zones else []
         self.files = [*(output.path.name for output in self._outputs), *tables, REPORT_FILE, SUMMARY_FILE]
 
+    def _look_for_rows(self) -> tuple[bool | None, RowGaps | None]:
+        grid = self._imagery.grid
+        found = shows_rows(self._segmentation, grid.pixel_sides_m)
+        if found is False:
+            self._segmentation.merge_plants()
+        return found, RowGaps(grid, grid.pixel_sides_m) if found and grid.pixel_sides_m else None
+
     def _rasters(self) -> Iterator[Output]:
         grid = self._imagery.grid
-        yield class_raster(self._draft, grid, self._model.card)
+        yield class_raster(self._draft, grid, self._segmentation.card)
         if self._options.confidence:
             yield confidence_raster(self._draft, grid)
         if self._options.gates:
@@ -110,7 +122,7 @@ class FieldMapping:
         """Make every file. `folder` is where they will end up."""
         misregistration = registration_problem(self._imagery) if "nir" in self._segmentation.bands else None
         consumers: list[Consumer] = [self._tally, self._report, *self._outputs]
-        self._stream([*consumers, self.zones] if self.zones else consumers, folder.name, progress)
+        self._stream([*consumers, *filter(None, (self.zones, self._gaps))], folder.name, progress)
         if not self._tally.valid_pixels:
             where = f" inside {self._options.boundary}" if self._options.boundary else ""
             raise InputError(
@@ -143,6 +155,8 @@ class FieldMapping:
     def _result(self, folder: Path, warnings: list[str]) -> FieldMap:
         imagery, card, used = self._imagery, self._model.card, self._segmentation.bands
         notes = [*warnings, *imagery.notes, *self._segmentation.notes, *self._indices.notes]
+        rows = row_figures(self._has_rows, self._gaps) if card.needs_rows else None
+        notes += rows.notes if rows else []
         if "nir" in card.bands and "nir" not in imagery.bands:
             notes.append("The imagery has no band named NIR, so the model ran on colour alone.")
         if empty := sum(not row["imaged_area_ha"] for row in self.zone_rows):
@@ -159,6 +173,7 @@ class FieldMapping:
             valid_area_ha=self._tally.valid_area_ha,
             classes=self._tally.figures(self._patches.counts),
             background=list(card.background),
+            rows=rows,
             model={"name": self._model.name, "tta": self._options.tta}
             | card.model_dump(include=_CARD_FIELDS),
             bands={band: imagery.band_origins[band] for band in used},
@@ -179,14 +194,16 @@ def _indices(imagery: Source, options: MapOptions) -> Indices:
     return indices
 
 
-def _zone_tally(imagery: Source, model: Model, options: MapOptions, indices: Indices) -> "ZoneTally | None":
+def _zone_tally(
+    imagery: Source, card: Card, options: MapOptions, indices: Indices, gaps: RowGaps | None
+) -> "ZoneTally | None":
     if options.zones is None:
         return None
     from agriseg.field.zones import ZoneTally
     from agriseg.imagery.vectors import read_shapes
 
     shapes = read_shapes(options.zones, imagery.grid)
-    return ZoneTally(shapes, imagery.grid, model.card.classes, indices, options.inset_m)
+    return ZoneTally(shapes, imagery.grid, card.classes, indices, options.inset_m, gaps)
 
 
 def _inside(imagery: Source, options: MapOptions) -> Callable[[Window], NDArray[np.bool_]] | None:

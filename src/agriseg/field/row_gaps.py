@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from agriseg.imagery.ground import Grid
@@ -14,6 +15,7 @@ from agriseg.imagery.pixels import NODATA
 from agriseg.models.rows import CELL_M, CROP, SOIL, TILE_CELLS, Rows, find_rows
 from agriseg.models.windows import Block
 
+ZONE_COLUMNS = ("row_gaps", "row_gaps_m")
 SHORTEST_M, LONGEST_M = 0.5, 5.0
 """Shorter stretches are ordinary spaces between plants; longer ones are tramlines or lost stands."""
 
@@ -38,15 +40,23 @@ class Gap:
     length_m: float
 
 
+@dataclass(frozen=True)
+class RowTile:
+    """`box` is left, top, right and bottom, in the raster's pixels."""
+
+    box: tuple[float, float, float, float]
+    spacing_m: float
+
+
 class RowGaps:
     """Takes a map's blocks in order. It holds one strip of the crop's cover, at CELL_M per cell.
 
-    After the last block, `gaps` is complete, and `patterns` has the rows of every tile that showed some.
+    After the last block, `gaps` is complete, and `tiles` lists the ground that showed rows and was searched.
     """
 
     def __init__(self, grid: Grid, pixel_sides_m: tuple[float, float]) -> None:
         self.gaps: list[Gap] = []
-        self.patterns: list[Rows] = []
+        self.tiles: list[RowTile] = []
         self._grid = grid
         self._taken: set[tuple[int, int]] = set()
         self._row_scale, self._col_scale = (side_m / CELL_M for side_m in pixel_sides_m)
@@ -82,7 +92,9 @@ class RowGaps:
             rows = find_rows(self._strip[row : row + TILE_CELLS, col : col + TILE_CELLS, 0] / np.float32(255))
             if rows is None:
                 continue
-            self.patterns.append(rows)
+            top = self._strip_top + _MARGIN_CELLS
+            start, end = self._to_pixels(left, top), self._to_pixels(left + TILE_CELLS, top + TILE_CELLS)
+            self.tiles.append(RowTile((*start, *end), rows.spacing_m))
             centre = complex(left, _MARGIN_CELLS) + TILE_CELLS * (0.5 + 0.5j)
             for middle, length_m in _gaps_around(self._strip, centre, rows):
                 if (
@@ -95,7 +107,27 @@ class RowGaps:
         col, row = round(col_cell / _DOUBT_CELLS), round(row_cell / _DOUBT_CELLS)
         if self._taken.isdisjoint(product(range(col - 1, col + 2), range(row - 1, row + 2))):
             self._taken.add((col, row))
-            self.gaps.append(Gap(col_cell / self._col_scale, row_cell / self._row_scale, length_m))
+            self.gaps.append(Gap(*self._to_pixels(col_cell, row_cell), length_m))
+
+    def _to_pixels(self, col_cell: float, row_cell: float) -> tuple[float, float]:
+        return col_cell / self._col_scale, row_cell / self._row_scale
+
+    def per_zone(self, zones: shapely.STRtree) -> list[dict[str, object]]:
+        """ZONE_COLUMNS for each zone, from the gaps whose middle it holds; empty where it showed no rows."""
+        count = len(zones.geometries)
+        boxes = shapely.box(*np.reshape([tile.box for tile in self.tiles], (-1, 4)).T)
+        searched = np.bincount(zones.query(boxes, "intersects")[1], minlength=count) > 0
+        cols, rows, lengths_m = np.reshape([astuple(gap) for gap in self.gaps], (-1, 3)).T
+        gap, zone = zones.query(shapely.points(cols, rows), "within")
+        totals = zip(
+            np.bincount(zone, None, count).tolist(),
+            np.bincount(zone, lengths_m[gap], count).round(1).tolist(),
+            strict=True,
+        )
+        return [
+            dict(zip(ZONE_COLUMNS, total, strict=True)) if known else {}
+            for total, known in zip(totals, searched, strict=True)
+        ]
 
 
 def _gaps_around(strip: NDArray[np.uint8], centre: complex, rows: Rows) -> Iterator[tuple[complex, float]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from agriseg.field.rows import RowFigures
 from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.imagery.pixels import NODATA
 from agriseg.models.card import Card
@@ -44,6 +45,8 @@ class FieldMap:
     valid_area_ha: float | None
     classes: dict[str, ClassFigures]
     background: list[str]
+    rows: RowFigures | None
+    """None if the model does not go by crop rows."""
     model: dict[str, object]
     bands: dict[str, str]
     """Where in the input each band that the model saw comes from."""

@@ -10,6 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from agriseg.field.indices import Indices
+from agriseg.field.row_gaps import ZONE_COLUMNS, RowGaps
 from agriseg.field.vectors import inset, pixel_area_m2
 from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.imagery.pixels import NODATA, Window
@@ -30,8 +31,15 @@ class ZoneTally:
     """
 
     def __init__(
-        self, zones: Sequence[Shape], grid: Grid, classes: Sequence[str], indices: Indices, inset_m: float = 0
+        self,
+        zones: Sequence[Shape],
+        grid: Grid,
+        classes: Sequence[str],
+        indices: Indices,
+        inset_m: float = 0,
+        gaps: RowGaps | None = None,
     ) -> None:
+        self._gaps = gaps
         self._zones, self._grid, self._classes, self._indices = zones, grid, list(classes), indices
         self.geometries = [inset(zone.geometry, grid, inset_m) for zone in zones]
         self._tree = shapely.STRtree(self.geometries)
@@ -47,6 +55,7 @@ class ZoneTally:
         figures = [
             *("zone_area_ha", "imaged_share", "imaged_area_ha"),
             *(f"{name}_{figure}" for name in classes for figure in ("ha", "share")),
+            *(ZONE_COLUMNS if gaps else ()),
             *self._mean_columns,
             *(f"{index}_source" for index in indices.sources),
             "zone_note",
@@ -94,12 +103,14 @@ class ZoneTally:
         """One row per zone, in the file's order. What could not be measured is None; `zone_note` says why."""
         footprint = shapely.box(0, 0, self._grid.width, self._grid.height)
         on_raster = shapely.area(shapely.intersection(self.geometries, footprint))
+        gaps = self._gaps.per_zone(self._tree) if self._gaps else [{}] * len(self._zones)
         return [
             dict.fromkeys(self.columns)
             | {NUMBER: number + 1}
             | {self._renamed[name]: value for name, value in zone.attributes.items()}
             | self._coverage(number, float(on_raster[number]))
             | self._figures(number)
+            | (gaps[number] if self._class_areas_m2[number].any() else {})
             for number, zone in enumerate(self._zones)
         ]
 

@@ -68,4 +68,6 @@ class Card(_Frozen):
             raise ValueError("a background class or an optional band is not among the classes or bands")
         if self.window_px % self.size_multiple or 4 * self.margin_px > self.window_px:
             raise ValueError("the window does not fit the size multiple or the margin")
+        if self.needs_rows and (len(self.classes) != 3 or self.background != self.classes[:1]):
+            raise ValueError("a model that needs rows has three classes: soil, crop and weed")
         return self

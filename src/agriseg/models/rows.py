@@ -18,7 +18,7 @@ NARROWEST_M, WIDEST_M = 0.28, 1.6
 _LEAST_COVER = 0.002
 _LEAST_DEPTH = 0.12
 """How deeply the cover must rise and fall across the rows, from 0 (even) to 1 (thin lines on bare soil)."""
-_LEAST_PROMINENCE = 25.0
+_LEAST_PROMINENCE = 18.0
 """The peak's power over that of the same spacing in other directions. Scattered plants reach about 10."""
 _LEAST_SHARPNESS = 3.0
 """The peak's power over that of other spacings in the same direction. A single strip of weeds gives 1."""
@@ -47,19 +47,22 @@ def find_rows(cover: NDArray[np.float32]) -> Rows | None:
     if mean < _LEAST_COVER:
         return None
     power = np.abs(np.fft.fft2((cover - mean) * taper, (TILE_CELLS, TILE_CELLS))) ** 2 + 1e-9
-    waves, frequency = tile_waves(), np.abs(tile_waves())
+    frequency = np.abs(tile_waves())
     possible = (frequency >= CELL_M / WIDEST_M) & (frequency <= CELL_M / NARROWEST_M)
-    wave = _refined(power, complex(waves.flat[np.argmax(power * possible)]))
+    # Patches of weeds put most of their power into long waves.
+    strongest = _refined(power, complex(tile_waves().flat[np.argmax(power * frequency * possible)]))
+    least_power = max(0.4 * _at(power, strongest), (_LEAST_DEPTH * total) ** 2)
     # Thin rows have overtones as strong as their own spacing.
-    for overtone in (3, 2):
-        if abs(wave) / overtone >= CELL_M / WIDEST_M and _at(power, wave / overtone) > 0.4 * _at(power, wave):
-            wave /= overtone
-            break
-    peak = _at(power, wave)
-    ring = np.median(power[np.abs(frequency - abs(wave)) < 1 / TILE_CELLS])
+    for wave in (strongest / overtone for overtone in range(int(abs(strongest) * WIDEST_M / CELL_M), 0, -1)):
+        if _at(power, wave) > least_power and _stands_out(power, wave):
+            return Rows(wave)
+    return None
+
+
+def _stands_out(power: NDArray[np.float32], wave: complex) -> bool:
+    ring = float(np.median(power[np.abs(np.abs(tile_waves()) - abs(wave)) < 1 / TILE_CELLS]))
     between = (_at(power, wave * 0.5) + _at(power, wave * 1.5)) / 2
-    distinct = peak > _LEAST_PROMINENCE * ring and peak > _LEAST_SHARPNESS * between
-    return Rows(wave) if distinct and np.sqrt(peak) > _LEAST_DEPTH * total else None
+    return _at(power, wave) > max(_LEAST_PROMINENCE * ring, _LEAST_SHARPNESS * between)
 
 
 @cache

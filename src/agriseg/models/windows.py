@@ -15,6 +15,8 @@ from agriseg.jobs.batch import core_count, in_threads
 from agriseg.models.blending import Axis, Blender, WindowGrid
 from agriseg.models.model import Model, Planes
 from agriseg.models.prepare import ground_shrink, network_input, padded, rescale, shrunk
+from agriseg.models.row_prior import weigh_by_rows
+from agriseg.models.rows import SOIL
 from agriseg.models.scaling import band_divisors
 from agriseg.models.scores import best_class, enlarge, probability_of_best
 
@@ -66,6 +68,8 @@ class Segmentation:
         if gates and "gates" not in model.card.outputs:
             raise InputError(f"{model.path}: this model has no fusion gates. Leave the gate map out.")
         self.model, self.imagery = model, imagery
+        self.card = model.card
+        """Names the classes of the blocks."""
         self.notes: list[str] = []
         self.bands = model.bands_in(imagery)
         self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
@@ -120,6 +124,19 @@ class Segmentation:
                 blender.skip(read.window)
             yield self._block(read, None if scores is None else blender.add(read.window, scores))
 
+    def classes_in(self, window: Window) -> NDArray[np.uint8] | None:
+        """A quick look at one window, without blending; None if none of it is wanted."""
+        read = self._read(window)
+        if not read.wanted.any():
+            return None
+        logits = self._scores(read.pixels, alone=True)[: len(self.card.classes)]
+        return np.where(read.wanted, best_class(logits)[0], np.uint8(NODATA))
+
+    def merge_plants(self) -> None:
+        """From now on, give vegetation in place of crop and weed, for a scene without rows."""
+        classes = (self.card.classes[SOIL], "vegetation")
+        self.card = self.card.model_copy(update={"classes": classes, "needs_rows": False})
+
     def _read(self, window: Window) -> _Read:
         pixels = self.imagery.read(window, self._read_bands)
         clipped = self._inside is not None and pixels.valid.any()
@@ -137,16 +154,23 @@ class Segmentation:
             height, width, (self._cell_px[0] / card.size_multiple, self._cell_px[1] / card.size_multiple)
         )
         size = padded(seen, card.window_px if card.fixed_window else card.size_multiple)
-        image = network_input(rescale(part, list(self.divisors.values()), seen), self.bands, size)
-        planes = [
-            (plane, card.outputs[name])
-            for name, output in self._run(image, alone).items()
-            for plane in output
-        ]
+        rescaled = rescale(part, list(self.divisors.values()), seen)
+        outputs = self._run(network_input(rescaled, self.bands, size), alone)
+        if card.needs_rows:
+            valid = np.pad(rescaled.valid, ((0, size[0] - seen[0]), (0, size[1] - seen[1])))
+            outputs["logits"] = self._by_rows(outputs["logits"], valid)
+        planes = [(plane, card.outputs[name]) for name, output in outputs.items() for plane in output]
         scores = np.zeros((len(planes), *pixels.valid.shape), np.float32)
         for score, (plane, stride) in zip(scores, planes, strict=True):
             score[rows, cols] = enlarge(plane, stride, seen, (height, width))
         return scores
+
+    def _by_rows(self, logits: Planes, valid: NDArray[np.bool_]) -> Planes:
+        if not self.card.needs_rows:
+            return np.stack([logits[SOIL], logits[SOIL + 1 :].max(axis=0)])
+        if self.imagery.gsd_m and self.card.gsd_m:
+            return weigh_by_rows(logits, valid, self.card.gsd_m * self.card.outputs["logits"])
+        return logits
 
     def _imaged_part(self, valid: NDArray[np.bool_]) -> tuple[slice, slice]:
         left, top, width, height = cv2.boundingRect(np.ascontiguousarray(valid).view(np.uint8))
@@ -174,7 +198,7 @@ class Segmentation:
         gated = "gates" in self._outputs
         if scores is None:
             return Block(part, outside, outside.copy(), outside.copy() if gated else None, bands)
-        logits = scores[: len(self.model.card.classes)]
+        logits = scores[: len(self.card.classes)]
         classes, highest = best_class(logits)
         confidence = _percent(probability_of_best(logits, highest))
         nir_reliance = _percent(1 - scores[-1]) | outside if gated else None
