@@ -101,6 +101,10 @@ def test_tiny_and_unsure_leaves_are_doubtful():
     assert doubtful_leaves(view) - {0} == {2, 3}
 
 
+def test_a_patch_that_is_barely_more_leaf_than_ground_is_not_reported(model):
+    assert survey(model, paint(paper(), BLADE, (109, 146, 105))).leaves == ()
+
+
 def test_the_main_leaf_is_the_networks_target_or_else_large_and_central():
     view = view_of(ellipse((130, 110), (125, 100)), ellipse((400, 300), (110, 90)))
     assert main_leaf(view) == 2

@@ -30,9 +30,7 @@ def main_leaf(view: View) -> int:
 
 def doubtful_leaves(view: View) -> set[int]:
     """Instances that the network is unsure of, or saw too small to outline."""
-    sizes = np.bincount(view.instances.ravel())
-    confidence = np.bincount(view.instances.ravel(), view.leaf_probability.ravel()) / sizes.clip(min=1)
-    doubtful = (confidence < MIN_CONFIDENCE) | (sizes < MIN_SURE_CELLS)
+    doubtful = (view.confidences < MIN_CONFIDENCE) | (np.bincount(view.instances.ravel()) < MIN_SURE_CELLS)
     return set(np.flatnonzero(doubtful).tolist())
 
 

@@ -17,6 +17,8 @@ from agriseg.models.photos import segment_photo, working_size
 
 LESION_CLASS = "lesion"
 MIN_LEAF_CELLS = 12
+MIN_LEAF_CONFIDENCE = 0.65
+"""Most patches with a lower mean probability are pots, labels or shadows."""
 ZOOM_RANGE = (1.8, 4.0)
 ZOOM_FILL = 0.7
 """The share of the closer view's side that the leaves span; the rest is context."""
@@ -35,6 +37,14 @@ class View:
     @property
     def cell_px(self) -> float:
         return math.sqrt(self.window.height * self.window.width / self.instances.size)
+
+    @property
+    def confidences(self) -> NDArray[np.float64]:
+        """By instance: the mean probability that its cells are leaf."""
+        instances = self.instances.ravel()
+        return np.asarray(
+            np.bincount(instances, self.leaf_probability.ravel()) / np.bincount(instances).clip(min=1)
+        )
 
     @cached_property
     def to_photo(self) -> Homography:
@@ -77,7 +87,7 @@ class View:
 
 
 def look(model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool) -> View:
-    """Find the leaves, leaving out specks and whatever lies on the scale reference's `marks`."""
+    """Find the leaves, leaving out specks, guesses and whatever lies on the scale reference's `marks`."""
 
     def look_at(window: Window) -> View:
         seen = working_size(model.card, window.height, window.width)
@@ -100,7 +110,7 @@ def _only_leaves(view: View, marks: tuple[Points, ...]) -> View:
         cv2.polylines(marked, [outline], True, 1, 3)
     sizes = np.bincount(view.instances.ravel())
     on_marks = np.bincount(view.instances[marked > 0], minlength=len(sizes))
-    is_leaf = (sizes >= MIN_LEAF_CELLS) & (on_marks < sizes / 2)
+    is_leaf = (sizes >= MIN_LEAF_CELLS) & (on_marks < sizes / 2) & (view.confidences >= MIN_LEAF_CONFIDENCE)
     is_leaf[0] = False
     numbers = (np.cumsum(is_leaf) * is_leaf).astype(np.int32)
     return replace(view, instances=numbers[view.instances])
