@@ -15,7 +15,7 @@ from mosaics import ONE_CM, UTM, noise, write_mosaic
 from PIL import Image
 from rasterio.features import rasterize
 
-from agriseg import InputError, map_field
+from agriseg import InputError, map_field, prescribe
 from agriseg.field import patch_file, preview
 from agriseg.imagery.pixels import tile
 from agriseg.models.card import Scaling
@@ -174,6 +174,17 @@ def test_optional_outputs_and_the_boundary(tmp_path, model):
     assert ndvi[50, 90] == pytest.approx(190 / 270)
 
 
+def test_a_prescription_keeps_to_the_maps_boundary(tmp_path, model):
+    boundary = plots(tmp_path / "edge.geojson", west=(60, 0, 140, 150), overlapping=(120, 0, 180, 150))
+    source = mosaic(tmp_path / "a.tif")
+    [found] = map_field(source, tmp_path, model=model, boundary=boundary).results
+    assert found.valid_pixels == 120 * 150
+    spray = prescribe(found.folder, tmp_path / "spray", rate=200, cell_m=10, buffer_m=2)
+    assert spray.treated_area_ha == pytest.approx(1.2 * 1.5 / 10_000, rel=0.01)
+    map_field(source, tmp_path, model=model)
+    assert {path.name for path in found.folder.iterdir()} == FILES
+
+
 def test_flights_with_the_same_file_name_give_one_table(tmp_path, model):
     for day in ("2026-05-01", "2026-05-09"):
         mosaic(tmp_path / "flights" / day / "odm_orthophoto.tif")
@@ -282,3 +293,23 @@ def test_the_overview_is_seamless_and_bounded(monkeypatch):
         overview.add(Block(window, TRUTH[window.slices], TRUTH[window.slices], None, bands))
     assert overview.classes.size <= 1000
     np.testing.assert_array_equal(overview.classes, TRUTH[:: overview.step, :: overview.step])
+
+
+def test_zones_beside_the_raster_and_points_get_their_rows(tmp_path, model):
+    zones = plots(tmp_path / "p.geojson", far=(900, 0, 950, 50), stake=(5, 5, 6, 6))
+    content = json.loads(zones.read_text())
+    content["features"][1]["geometry"] = shapely.Point(ONE_CM @ (99, 99)).__geo_interface__
+    zones.write_text(json.dumps(content))
+    [found] = map_field(mosaic(tmp_path / "a.tif"), tmp_path, model=model, zones=zones).results
+    notes = {row["name"]: row["zone_note"] for row in table(found.folder / "zones.csv")}
+    assert notes == {"far": "off the raster", "stake": "it has no area"}
+
+
+def test_another_batchs_table_is_never_replaced(tmp_path, model):
+    options = {"model": model, "zones": plots(tmp_path / "p.geojson", a=(0, 0, 99, 99))}
+    rasters = [mosaic(tmp_path / f"{name}.tif") for name in "abc"]
+    for _ in range(2):
+        map_field(rasters[:2], tmp_path / "out", **options)
+    with pytest.raises(InputError, match="other flights"):
+        map_field(rasters[1:], tmp_path / "out", **options)
+    assert [row["flight"] for row in table(tmp_path / "out/zones_by_date.csv")] == ["a", "b"]

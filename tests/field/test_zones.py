@@ -12,12 +12,11 @@ from rasterio.crs import CRS
 
 from agriseg.field.flights import Flight, flight_date, write_zones_by_date
 from agriseg.field.indices import Indices, choose_indices
-from agriseg.field.vectors import inside_boundary
 from agriseg.field.zones import ZoneTally
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.open import open_imagery
 from agriseg.imagery.pixels import NODATA, ArrayImagery, Pixels, Window, tile
-from agriseg.imagery.vectors import Shape
+from agriseg.imagery.vectors import Shape, covered
 
 UTM = Grid(100, 100, Affine(1, 0, 500_000, 0, -1, 5_000_000), CRS.from_epsg(32632))
 NDVI = Indices({"ndvi": "raw counts"})
@@ -86,9 +85,8 @@ def test_attributes_survive_a_collision():
     assert row["soil_ha"] == 0.01
 
 
-def test_boundary_holds_pixel_centres():
-    inside = inside_boundary([Shape(shapely.box(2, 1, 5, 3), {}), Shape(shapely.box(4, 1, 6.4, 3), {})])
-    assert inside(Window(2, 1, 2, 7)).tolist() == [[0, 1, 1, 1, 1, 0, 0], [0] * 7]
+def test_a_boundary_holds_pixel_centres():
+    assert covered(shapely.box(2, 1, 6.4, 3), Window(2, 1, 2, 7)).tolist() == [[0, 1, 1, 1, 1, 0, 0], [0] * 7]
 
 
 def indices_of(dtype, **levels):

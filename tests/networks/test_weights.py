@@ -71,7 +71,7 @@ def test_fine_tuning_matches_bands_and_classes_by_name():
     later = build_network(
         "agrifusion-lite", Task(("nir", "rededge", "green", "red"), ("weed", "stone", "soil"))
     )
-    transfer(earlier, later.eval())
+    transfer(earlier, later.eval(), later.task.classes)
     red, green, nir, rededge = torch.randn(4, 1, 64, 64)
     before = earlier(torch.stack([red, green, 0 * red, nir], 1))["logits"]
     after = later(torch.stack([nir, rededge, green, red], 1))["logits"]

@@ -11,6 +11,7 @@ import agriseg
 from agriseg.datasets.open import open_dataset
 from agriseg.datasets.split import split
 from agriseg.training import loop, tiles
+from agriseg.training.labels import names_in
 from agriseg.training.losses import class_loss
 from agriseg.training.recipe import Recipe
 
@@ -158,3 +159,21 @@ def test_impossible_options_are_refused_before_any_work(tmp_path, options):
 def test_an_output_that_cannot_be_written_is_refused_before_training(data):
     with pytest.raises(agriseg.InputError, match="cannot write"):
         agriseg.train(data, data / "images" / "0.png" / "m.agriseg", pretrained=False)
+
+
+def test_classes_match_an_earlier_model_however_they_are_spelt():
+    card = agriseg.load_model("weeds").card
+    assert names_in(card, ["Background", "WEED", "stone", "class_1"]) == ["soil", "weed", "stone", "crop"]
+
+
+def test_labels_of_plants_alone_are_refused(data):
+    with pytest.raises(agriseg.InputError, match="bare ground"):
+        quick(data, steps=1, classes=["crop", "weed"])
+
+
+def test_decibels_are_refused_rather_than_read_as_black(data):
+    for path in list((data / "images").iterdir()):
+        Image.fromarray(np.asarray(Image.open(path), np.float32)[..., 0] - 300).save(path.with_suffix(".tif"))
+        path.unlink()
+    with pytest.raises(agriseg.InputError, match="negative"):
+        quick(data, steps=1, bands=["nir"])

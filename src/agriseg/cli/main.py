@@ -1,5 +1,6 @@
 """The `agriseg` command."""
 
+import signal
 import sys
 
 import typer
@@ -38,6 +39,7 @@ app.command()(evaluate)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that unfinished results are removed.
     try:
         app()
     except (InputError, OSError) as error:

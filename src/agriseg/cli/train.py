@@ -68,6 +68,7 @@ def train(
             pretrained=pretrained,
             encoder_weights=encoder_weights or (),
             progress=progress,
+            notify=lambda note: print(f"Note: {note}", flush=True),
         )
     card = result.card
     stopped = ", stopped early" if result.interrupted else ""
@@ -75,6 +76,4 @@ def train(
     for key, name in (("validation_miou", "mIoU"), ("validation_sbd", "SBD")):
         if key in card.scores:
             typer.echo(f"Validation {name}: {card.scores[key]:.1%}")
-    for note in result.notes:
-        typer.echo(f"Note: {note}")
     typer.echo(f"Model: {result.model}\nReport: {result.report}")

@@ -1,12 +1,14 @@
 """Several flights over the same plots, as one plot × date table."""
 
+import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from agriseg.errors import InputError
 from agriseg.field.zones import NUMBER, keep_apart
 from agriseg.reports.tables import write_csv
 
@@ -62,6 +64,15 @@ def _days_in(text: str) -> Iterator[date]:
             month = int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"][:3]) + 1
             with suppress(ValueError):
                 yield date(int(match["year"]), month, int(match["day"]))
+
+
+def require_own_table(path: Path, names: Collection[str]) -> None:
+    """Refuse to replace a table that holds any flight but these."""
+    if path.is_file():
+        with path.open(newline="", encoding="utf-8", errors="replace") as file:
+            held = {row.get("flight") for row in csv.DictReader(file)}
+        if held - {*names, *(f"'{name}" for name in names)}:
+            raise InputError(f"{path}: it holds other flights. Map them all together, or choose another -o.")
 
 
 def write_zones_by_date(path: Path, flights: Sequence[Flight]) -> None:

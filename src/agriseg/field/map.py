@@ -59,6 +59,10 @@ def map_field(
     )
     inputs = _mosaics(rasters, output) if band_files is None else [_one_flight(band_files, bands)]
     flights: list[Flight] = []
+    if zones and len(inputs) > 1:
+        from agriseg.field.flights import require_own_table
+
+        require_own_table(output / FLIGHTS_FILE, {str(item.name) for item in inputs})
 
     def map_one(item: Input) -> FieldMap:
         imagery = (

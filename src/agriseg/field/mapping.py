@@ -1,14 +1,11 @@
 """The one pass over a raster. Each output takes the finished blocks on its own, and knows of no other."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from agriseg.errors import InputError
 from agriseg.field.indices import Indices, choose_indices
@@ -18,10 +15,16 @@ from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, 
 from agriseg.field.report import Report
 from agriseg.field.row_gaps import RowGaps
 from agriseg.field.rows import row_figures, shows_rows
-from agriseg.field.summary import REPORT_FILE, SUMMARY_FILE, ClassTally, FieldMap, write_summary
+from agriseg.field.summary import (
+    BOUNDARY_FILE,
+    REPORT_FILE,
+    SUMMARY_FILE,
+    ClassTally,
+    FieldMap,
+    write_summary,
+)
 from agriseg.imagery.bands import VISIBLE
 from agriseg.imagery.gdal import block_cache
-from agriseg.imagery.pixels import Window
 from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source
 from agriseg.jobs.batch import Progress, core_count, in_threads
@@ -32,6 +35,7 @@ from agriseg.models.windows import Block, Segmentation
 from agriseg.reports.tables import write_csv
 
 if TYPE_CHECKING:
+    from agriseg.field.vectors import Boundary
     from agriseg.field.zones import ZoneTally
 
 ZONES_FILE = "zones.csv"
@@ -82,12 +86,13 @@ class FieldMapping:
         shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
         self._indices = _indices(imagery, options)
         self.zone_rows: list[dict[str, object]] = []
+        self._boundary = _boundary(imagery, options)
         self._segmentation = Segmentation(
             model,
             imagery,
             tta=options.tta,
             gates=options.gates,
-            inside=_inside(imagery, options),
+            inside=self._boundary.inside if self._boundary else None,
             extra_bands=(*shown, *self._indices.bands),
         )
         self._has_rows, self._gaps = self._look_for_rows() if model.card.needs_rows else (None, None)
@@ -99,6 +104,7 @@ class FieldMapping:
         self._outputs: list[Output] = [stack.enter_context(closing(each)) for each in self._rasters()]
         self._outputs.insert(1, self._patches)
         tables = [ZONES_FILE] if self.zones else []
+        tables += [BOUNDARY_FILE] if self._boundary else []
         self.files = [*(output.path.name for output in self._outputs), *tables, REPORT_FILE, SUMMARY_FILE]
 
     def _look_for_rows(self) -> tuple[bool | None, RowGaps | None]:
@@ -140,6 +146,8 @@ class FieldMapping:
             list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
         if self.zones:
             write_csv(self._draft / ZONES_FILE, self.zones.columns, self.zone_rows)
+        if self._boundary:
+            self._boundary.write(self._draft / BOUNDARY_FILE)
         write_summary(self._draft / SUMMARY_FILE, result)
         return result
 
@@ -200,16 +208,15 @@ def _zone_tally(
     if options.zones is None:
         return None
     from agriseg.field.zones import ZoneTally
-    from agriseg.imagery.vectors import read_shapes
+    from agriseg.imagery.vectors import read_zones
 
-    shapes = read_shapes(options.zones, imagery.grid)
+    shapes = read_zones(options.zones, imagery.grid)
     return ZoneTally(shapes, imagery.grid, card.classes, indices, options.inset_m, gaps)
 
 
-def _inside(imagery: Source, options: MapOptions) -> Callable[[Window], NDArray[np.bool_]] | None:
+def _boundary(imagery: Source, options: MapOptions) -> "Boundary | None":
     if options.boundary is None:
         return None
-    from agriseg.field.vectors import inside_boundary
-    from agriseg.imagery.vectors import read_shapes
+    from agriseg.field.vectors import Boundary
 
-    return inside_boundary(read_shapes(options.boundary, imagery.grid))
+    return Boundary(options.boundary, imagery.grid)

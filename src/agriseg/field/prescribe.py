@@ -14,6 +14,7 @@ from agriseg.field.spray.limits import Limits, read_limits
 from agriseg.field.spray.order import UNITS, Order, match_classes
 from agriseg.field.spray.plan import Plan, Planner
 from agriseg.field.spray.sheet import Prescription, write_sheet
+from agriseg.field.summary import BOUNDARY_FILE
 from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.ground import M2_PER_HA, format_area
 from agriseg.jobs.batch import PathLike, Progress, no_progress
@@ -44,15 +45,20 @@ def prescribe(
 
     `rate` is the rate on weed, or a rate for each class to treat; a cell takes the highest that reaches it.
     A cell is treated if it lies within `buffer_m` of a target. Then `boundary` and `exclude` cut it.
+    The boundary is by default the map's own, if it had one.
     Unmapped ground inside the boundary gets `unmapped_rate`, by default the highest rate.
     With `fallow`, all vegetation counts as weed.
     """
     format = format.lower()
     if format not in FORMATS:
         raise InputError(f"--format {format} is not known. Choose from {', '.join(FORMATS)}.")
-    if unmapped_rate and boundary is None:
-        raise InputError("--unmapped-rate is for ground inside the field's boundary. Pass --boundary too.")
     with block_cache(_CACHE_BYTES), closing(ClassMap(Path(map_folder))) as class_map:
+        if boundary is None and (mapped_within := class_map.path.with_name(BOUNDARY_FILE)).exists():
+            boundary = mapped_within
+        if unmapped_rate and boundary is None:
+            raise InputError(
+                "--unmapped-rate is for ground inside the field's boundary. Pass --boundary too."
+            )
         rates = match_classes(class_map, rate if isinstance(rate, Mapping) else {"weed": rate}, fallow)
         order = Order(rates, unit.lower(), cell_m, buffer_m, min_patch_m2, unmapped_rate if boundary else 0)
         limits = read_limits(class_map, order, Path(boundary) if boundary else None, list(map(Path, exclude)))

@@ -90,6 +90,10 @@ class RasterOutput:
     def _writing(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{str(self.path)!a}: GDAL needs names in UTF-8. Rename the input or -o."
+            ) from error
         except (RasterioError, CPLE_BaseError) as error:
             raise InputError(
                 f"{self.path.name} cannot be written ({error}). Free some disk space, or choose another -o."

@@ -14,6 +14,7 @@ from agriseg.imagery.pixels import NODATA
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
 
+BOUNDARY_FILE = "mapped-within.geojson"
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
 

@@ -9,17 +9,14 @@ from numpy.typing import NDArray
 
 from agriseg.errors import InputError
 from agriseg.imagery.bands import VISIBLE
-from agriseg.imagery.pixels import Imagery, Window, tile
+from agriseg.imagery.lattice import lattice_values
+from agriseg.imagery.pixels import Imagery, Window
 from agriseg.models.card import Scaling
 
 SCENE_LEVEL = 0.45
 """Where a scene's median is put: ImageNet's mean, which the encoders expect."""
 FULL_SCALES = (1.0, 255.0, 10_000.0, 65_535.0)
 PLAUSIBLE_RATIO = 4.0
-
-LATTICE_CELLS = 12
-CELL_PX = 48
-ENOUGH_PIXELS = 4_000
 
 
 def band_divisors(scaling: Scaling, imagery: Imagery, bands: Sequence[str]) -> dict[str, float]:
@@ -73,33 +70,3 @@ def _full_scale(scaling: Scaling, values: NDArray[Any], band: str, imagery: Imag
 
 def _is_8_bit(imagery: Imagery, bands: Sequence[str]) -> bool:
     return bool(imagery.read(Window(0, 0, 1, 1), bands).values.dtype == np.uint8)
-
-
-def lattice_values(imagery: Imagery, bands: Sequence[str]) -> NDArray[Any]:
-    """Valid values (C, N) on a fixed lattice. A mostly empty image is searched throughout."""
-    height, width = imagery.height, imagery.width
-    if height * width > 1024**2:
-        cells = [
-            Window(row, col, min(CELL_PX, height), min(CELL_PX, width))
-            for row in _cell_starts(height)
-            for col in _cell_starts(width)
-        ]
-        values = _valid_values(imagery, bands, cells, step=2)
-        if values.shape[1] >= ENOUGH_PIXELS:
-            return values
-    return _valid_values(imagery, bands, list(tile(height, width, 1024)), step=None)
-
-
-def _cell_starts(length: int) -> list[int]:
-    return [int((cell + 0.5) / LATTICE_CELLS * max(length - CELL_PX, 0)) for cell in range(LATTICE_CELLS)]
-
-
-def _valid_values(
-    imagery: Imagery, bands: Sequence[str], windows: list[Window], step: int | None
-) -> NDArray[Any]:
-    found = []
-    for window in windows:
-        pixels = imagery.read(window, bands)
-        every = step or max(1, math.isqrt(np.count_nonzero(pixels.valid) // ENOUGH_PIXELS))
-        found.append(pixels.values[:, ::every, ::every][:, pixels.valid[::every, ::every]])
-    return np.concatenate(found, axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -88,14 +89,15 @@ def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def transfer(earlier: Network, network: Network) -> None:
-    """Copy a network of the same architecture, matching bands and classes by name."""
+def transfer(earlier: Network, network: Network, classes: Sequence[str]) -> None:
+    """Copy a network of the same architecture by band name. `classes` are the new ones, by their old names."""
+    channels = replace(network.task, classes=tuple(classes)).channel_names
     old_state, own_state = earlier.state_dict(), network.state_dict()
     old_readers, own_readers = _readers(earlier), _readers(network)
     for key in own_state.keys() & old_state.keys():
         old, own = old_state[key], own_state[key]
         if key.startswith("classifier."):
-            _copy_by_name(old, earlier.task.channel_names, own, network.task.channel_names)
+            _copy_by_name(old, earlier.task.channel_names, own, channels)
         elif key not in own_readers:
             own.copy_(old)
         elif set(old_readers[key]) & set(own_readers[key]):

@@ -57,6 +57,7 @@ class Trainer:
         self.interrupted = False
         self._losses: list[float] = []
         self._bad_steps = 0
+        self._norms = [layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
 
     def run(self, budget: Budget, checkpoint: Checkpoint, progress: Progress) -> Validation | None:
         """Leave the network with the weights to keep, also after Ctrl-C, and give their scores."""
@@ -88,6 +89,8 @@ class Trainer:
         batch = draw_batch(self.pool, self.card, self.recipe, random)
         statistics = [buffer.clone() for buffer in self.network.buffers()]
         self.network.zero_grad()
+        for norm in self._norms:  # As the weights settle, their statistics are averaged over more batches.
+            norm.momentum = 0.1 * max(1 - share, min(1, 100 / (self.step + 1)), 0.1)
         loss = total_loss(self.network(batch["image"], batch["present"]), batch)
         loss.backward()
         self.step += 1

@@ -9,18 +9,21 @@ import numpy as np
 
 from agriseg.datasets.sample import Region
 from agriseg.datasets.survey import Surveyed
+from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB, VISIBLE
+from agriseg.imagery.lattice import lattice_values
 from agriseg.imagery.pixels import NODATA
 from agriseg.models.card import Card, Scaling
 from agriseg.models.prepare import padded
-from agriseg.models.scaling import lattice_values, level, possible_full_scales
+from agriseg.models.scaling import level, possible_full_scales
 from agriseg.networks.network import Network
+from agriseg.training.labels import background_of
 from agriseg.training.recipe import Recipe
 
-BACKGROUND_NAMES = {"background", "soil", "ground", "class_0"}
 PHOTO_SIDE_PX = 384
 THINNEST_PX = 4.0
 """Images are treated as photos, and reduced, only while every class stays this thick."""
+MOST_NEGATIVE = 0.25
 LOOKED_AT = 12
 COARSEST_RATIO = 3
 
@@ -43,6 +46,7 @@ def make_plan(
 ) -> Plan:
     """`of_leaves` says that single leaves are to be learned. A model to start from keeps what still fits."""
     bands = tuple(sorted(images[0].bands, key=lambda band: (*RGB, band).index(band)))
+    _require_brightness(images[0], bands)
     sizes = [image.gsd_m for image in images if image.gsd_m]
     if gsd_m is None and sizes:
         gsd_m = max(float(f"{np.median(sizes):.3g}"), (earlier and earlier.gsd_m) or 0)
@@ -57,6 +61,17 @@ def make_plan(
     by_scene = earlier.scaling.kind == "scene" if earlier else not photo_side_px and images[0].is_mosaic
     scaling = Scaling(kind="scene") if by_scene else _fixed_scaling(images, bands)
     return Plan(earlier.architecture if earlier else lite, bands, scaling, gsd_m, photo_side_px)
+
+
+def _require_brightness(image: Surveyed, bands: Sequence[str]) -> None:
+    with closing(image.sample.open_image()) as imagery:
+        values = lattice_values(imagery, bands)
+    for band, own in zip(bands, values, strict=True):
+        if np.count_nonzero(own < 0) > MOST_NEGATIVE * own.size:
+            raise InputError(
+                f"{image.path}: many values of {band} are negative, and a model reads those as black. "
+                "Give brightness or reflectance rather than an index or decibels, or mark them as nodata."
+            )
 
 
 def _thinnest_class_px(regions: Sequence[Region]) -> float:
@@ -108,7 +123,7 @@ def draft_card(
         coarsest_gsd_m=plan.gsd_m and COARSEST_RATIO * plan.gsd_m,
         photo_side_px=plan.photo_side_px,
         classes=classes,
-        background=tuple(name for name in classes if name.lower() in BACKGROUND_NAMES) or classes[:1],
+        background=background_of(classes),
         window_px=window_px,
         fixed_window=network.pools_globally,
         margin_px=min(32, window_px // 8),

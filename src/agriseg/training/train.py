@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +10,11 @@ import torch
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset, Labels, Sample
+from agriseg.datasets.sample import Dataset
 from agriseg.datasets.split import split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
 from agriseg.imagery.bands import band_names
-from agriseg.imagery.pixels import Window
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 from agriseg.jobs.outputs import require_writable, whole
 from agriseg.models.card import Card
@@ -25,6 +24,7 @@ from agriseg.networks.registry import build_network, require_known
 from agriseg.networks.weights import load_imagenet, transfer
 from agriseg.training.checkpoint import Checkpoint
 from agriseg.training.export import load_network, macs_per_pixel, output_strides, save_network
+from agriseg.training.labels import names_in, require_ground, with_targets
 from agriseg.training.loop import Budget, Trainer
 from agriseg.training.plan import default_recipe, draft_card, make_plan
 from agriseg.training.recipe import Recipe
@@ -71,23 +71,35 @@ def train(
     recipe: Recipe | None = None,
     card_fields: Mapping[str, object] | None = None,
     progress: Progress = no_progress,
+    notify: Callable[[str], object] = lambda note: None,
 ) -> TrainingResult:
     """Train on a labelled folder or mosaic, and write a `.agriseg` file with a report and a log beside it.
 
     The options are those of `agriseg train`. `recipe` overrides the crops, augmentation and optimiser, and
-    `card_fields` what the card would say, such as its scaling, scope and credits.
+    `card_fields` what the card would say, such as its scaling, scope and credits. `notify` gets each note
+    as it arises, most of them before training starts.
     """
     called_at, output = time.monotonic(), Path(output)
     earlier = None if start_from is None else load_model(start_from)
     _require_sensible(output, arch, minutes, steps, seed, earlier)
     progress("Reading the data", 0)
     if not isinstance(data, Dataset):
+        if instances and target:
+            raise InputError("Masks mark either every leaf or the main one. Give --instances or --target.")
         data = open_dataset(
             data, classes=classes, bands=bands, labels=labels, instances=instances, gsd_m=gsd_m
         )
-        data = _with_targets(data) if target else data
+        data = with_targets(data) if target else data
+    if earlier and data.classes == tuple(f"class_{index}" for index in range(len(earlier.card.classes))):
+        data = replace(data, classes=earlier.card.classes)
     notes = require_trainable(data)
+    require_ground(data)
     parts = split(data, seed=seed)
+    notes += parts.notes
+    if earlier and "instances" in earlier.card.outputs and not instances:
+        notes.append("Without --instances, the new model counts touching leaves as one.")
+    for note in notes:
+        notify(note)
     images = list(survey(data).samples.values())
     plan = make_plan(images, parts.train, gsd_m, instances or target, earlier.card if earlier else None)
     plan = replace(plan, architecture=arch or plan.architecture)
@@ -115,10 +127,9 @@ def train(
     with whole(output) as draft:
         save_network(draft, network, card)
     checkpoint.remove()
-    notes += [
-        *parts.notes,
-        *["Training carried on from the checkpoint of an unfinished run."] * checkpoint.resumed,
-    ]
+    if checkpoint.resumed:
+        notes.append("Training carried on from the checkpoint of an unfinished run.")
+        notify(notes[-1])
     report, log = output.with_name(f"{output.stem}-report.html"), output.with_name(f"{output.stem}-log.csv")
     write_training_report(report, log, output.stem, card, trainer, validation, notes)
     return TrainingResult(output, report, log, card, trainer.step, trainer.interrupted, notes)
@@ -142,23 +153,8 @@ def _require_sensible(
         require_known(arch)
     if earlier and arch not in (None, earlier.card.architecture):
         raise InputError(
-            f"{earlier.path}: this is an {earlier.card.architecture}, not an {arch}. Leave out --arch."
+            f"{earlier.path}: its network is {earlier.card.architecture}, not {arch}. Leave out --arch."
         )
-
-
-def _with_targets(data: Dataset) -> Dataset:
-    """Read every mask's foreground as the photo's main leaf."""
-
-    def marked(sample: Sample) -> Sample:
-        def read(window: Window) -> Labels:
-            labels = sample.read_labels(window)
-            return replace(labels, target=(labels.classes > 0) & (labels.classes < len(data.classes)))
-
-        return replace(sample, read_labels=read)
-
-    return replace(
-        data, samples=tuple(map(marked, data.samples)), validation=tuple(map(marked, data.validation))
-    )
 
 
 def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple[str, ...]:
@@ -171,7 +167,7 @@ def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple
 def _initialise(network: Network, earlier: Model | None, pretrained: bool, files: Sequence[Path]) -> str:
     """Give the network its starting weights, and say what they are."""
     if earlier:
-        transfer(load_network(earlier), network)
+        transfer(load_network(earlier), network, names_in(earlier.card, network.task.classes))
         return f"{earlier.name}, from {earlier.card.initial_weights}"
     return load_imagenet(network, files) if pretrained else "random"
 
