@@ -10,13 +10,13 @@ Plane = NDArray[np.float32]
 
 # The log odds of crop against weed are a sum with these weights.
 NETWORK_WEIGHT = 0.5
-ON_ROW_WEIGHT = 5.0
-WITHOUT_ROWS = -3.0
+ON_ROW_WEIGHT = 4.5
+WITHOUT_ROWS = -3.5
 
 _HALF = TILE_CELLS // 2
 _FADE = np.outer(*[np.sin(np.pi * (np.arange(TILE_CELLS) + 0.5) / TILE_CELLS) ** 2] * 2).astype(np.float32)
 _ALONG_CELLS = 1.0 / CELL_M
-_ACROSS_ROWS = 0.7
+_ACROSS_ROWS = 1.0
 """How far a place's neighbourhood reaches, as standard deviations."""
 _LEAST_IMAGED = 0.35
 """A tile with less imagery may hide its rows, and is no evidence that there are none."""
@@ -55,13 +55,13 @@ def _row_evidence(cover: Plane, imaged: Plane) -> Plane:
 
 
 def _near_rows(cover: Plane, rows: Rows) -> Plane:
-    """Log odds of crop: high on a row, low between rows and beyond their ends."""
+    """Log odds of crop: high on a row, low between rows, and 0 beyond their ends."""
     waves = tile_waves() * rows.across.conjugate()
     across_cells = _ACROSS_ROWS / abs(rows.wave)
     spectrum = np.fft.fft2(cover) * _gaussian(waves.imag * _ALONG_CELLS)
     in_step = np.fft.ifft2(spectrum * _gaussian((waves.real - abs(rows.wave)) * across_cells))
     around = np.fft.ifft2(spectrum * _gaussian(waves.real * across_cells)).real + 0.004
-    return np.asarray(ON_ROW_WEIGHT * in_step.real / around - 2, np.float32)
+    return np.asarray(ON_ROW_WEIGHT * in_step.real / around, np.float32)
 
 
 def _gaussian(frequency: Plane) -> Plane:
