@@ -26,15 +26,18 @@ SCENE_PX, CROP_PX = 288, 256
 MODEL_BANDS = ("red", "green", "blue", "nir")
 CLOSE_UP_SHARE = 0.4
 """Imagery without a georeference runs at its own size, which may be far finer than the card's."""
-VALIDATION_SCENES = 8
+VALIDATION_SCENES = 48
 BAND_DROPOUT = 0.4
 OPTIONAL_BANDS = ("blue", "nir")
 
 CARD = {
     "scaling": {"kind": "scene"},
-    "coarsest_gsd_m": 0.03,
+    "coarsest_gsd_m": 0.04,
     "needs_rows": True,
-    "scope": "Row crops.",
+    "scope": (
+        "Crops in rows 0.3 to 1.5 m apart, from plants about 12 cm across until they cover half the ground, "
+        "seen at 4 cm per pixel or finer (best at 1 to 2 cm). Not for cereals, closed canopy or stubble."
+    ),
     "credits": ("Trained on generated fields alone, from an ImageNet encoder (timm, Apache-2.0).",),
     "terms": "Apache-2.0",
 }

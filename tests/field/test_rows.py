@@ -37,6 +37,11 @@ def test_a_skip_on_the_border_of_two_tiles_is_counted_once(middle_m):
     assert len(gaps_in(row_map(angle=0.01, gaps=[(2, middle_m - 0.5, middle_m + 0.5)]))) == 1
 
 
+def test_gaps_are_found_at_the_far_end_of_a_field_kilometres_wide():
+    classes = np.pad(row_map((5, 8), gaps=[(0, -1, 1)]), ((0, 0), (70_000, 0)))
+    assert gaps_in(classes, block_px=1000) == pytest.approx([2], abs=0.12)
+
+
 def test_short_spaces_row_ends_and_tramlines_are_not_gaps():
     assert gaps_in(row_map(gaps=[(0, 0, 0.35), (2, 3, 99), (4, -99, 99), (-3, -3, 3)])) == []
 

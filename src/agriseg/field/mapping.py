@@ -128,7 +128,8 @@ class FieldMapping:
         """Make every file. `folder` is where they will end up."""
         misregistration = registration_problem(self._imagery) if "nir" in self._segmentation.bands else None
         consumers: list[Consumer] = [self._tally, self._report, *self._outputs]
-        self._stream([*consumers, *filter(None, (self.zones, self._gaps))], folder.name, progress)
+        consumers += [each for each in (self.zones, self._gaps) if each is not None]
+        self._stream(consumers, folder.name, progress)
         if not self._tally.valid_pixels:
             where = f" inside {self._options.boundary}" if self._options.boundary else ""
             raise InputError(

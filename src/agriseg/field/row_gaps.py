@@ -89,19 +89,21 @@ class RowGaps:
             # A sliver at the raster's edge is too thin to show rows, and borrows its neighbour's.
             row = max(min(_MARGIN_CELLS, height - TILE_CELLS), -self._strip_top, 0)
             col = max(min(left, width - TILE_CELLS), 0)
-            rows = find_rows(self._strip[row : row + TILE_CELLS, col : col + TILE_CELLS, 0] / np.float32(255))
-            if rows is None:
-                continue
-            top = self._strip_top + _MARGIN_CELLS
-            start, end = self._to_pixels(left, top), self._to_pixels(left + TILE_CELLS, top + TILE_CELLS)
-            self.tiles.append(RowTile((*start, *end), rows.spacing_m))
-            centre = complex(left, _MARGIN_CELLS) + TILE_CELLS * (0.5 + 0.5j)
-            for middle, length_m in _gaps_around(self._strip, centre, rows):
-                if (
-                    max(abs((middle - centre).real), abs((middle - centre).imag))
-                    <= TILE_CELLS / 2 + _DOUBT_CELLS
-                ):
-                    self._keep_once(middle.real + 0.5, middle.imag + self._strip_top + 0.5, length_m)
+            crop = self._strip[row : row + TILE_CELLS, col : col + TILE_CELLS, 0]
+            if rows := find_rows(np.divide(crop, 255, dtype=np.float32)):
+                self._search_tile(left, rows)
+
+    def _search_tile(self, left: int, rows: Rows) -> None:
+        top = self._strip_top + _MARGIN_CELLS
+        start, end = self._to_pixels(left, top), self._to_pixels(left + TILE_CELLS, top + TILE_CELLS)
+        self.tiles.append(RowTile((*start, *end), rows.spacing_m))
+        first = max(left - _MARGIN_CELLS, 0)
+        surroundings = self._strip[:, first : left + TILE_CELLS + _MARGIN_CELLS]
+        centre = complex(left - first, _MARGIN_CELLS) + TILE_CELLS * (0.5 + 0.5j)
+        for middle, length_m in _gaps_around(surroundings, centre, rows):
+            offset = middle - centre
+            if max(abs(offset.real), abs(offset.imag)) <= TILE_CELLS / 2 + _DOUBT_CELLS:
+                self._keep_once(first + middle.real + 0.5, self._strip_top + middle.imag + 0.5, length_m)
 
     def _keep_once(self, col_cell: float, row_cell: float, length_m: float) -> None:
         col, row = round(col_cell / _DOUBT_CELLS), round(row_cell / _DOUBT_CELLS)
@@ -139,7 +141,7 @@ def _gaps_around(strip: NDArray[np.uint8], centre: complex, rows: Rows) -> Itera
     turned = cv2.warpAffine(
         strip, to_strip, (_ALONG_CELLS, _ACROSS_CELLS), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
     )
-    crop, soil = turned[..., 0], turned[..., 1] > 127
+    crop, soil = np.asarray(turned[..., 0], np.uint8), turned[..., 1] > 127
     band = np.ones((2 * round(0.2 / abs(rows.wave)) + 1, 1), np.uint8)
     near_crop = cv2.dilate(crop, band) > 80
     steps = np.arange(_ALONG_CELLS)
@@ -161,9 +163,8 @@ def _row_lines(crop: NDArray[np.uint8], rows_per_cell: float) -> NDArray[np.intp
     starts = np.flatnonzero((phase[:-1] < 0) & (phase[1:] >= 0) & (np.diff(phase) < np.pi))
     starts += np.abs(phase[starts + 1]) < np.abs(phase[starts])
     drift = np.unwrap(np.angle(offset[starts])) / (2 * np.pi * rows_per_cell)
-    return np.clip(np.rint(starts[:, None] - drift + drift[:, width // 2, None]), 0, height - 1).astype(
-        np.intp
-    )
+    lines = np.rint(starts[:, None] - drift + drift[:, width // 2, None])
+    return np.asarray(np.clip(lines, 0, height - 1), np.intp)
 
 
 def _bare_runs(crop: NDArray[np.bool_], soil: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:

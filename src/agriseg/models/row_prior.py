@@ -26,7 +26,7 @@ _OPEN_COVER, _CLOSED_COVER = 0.3, 0.7
 
 def weigh_by_rows(logits: Plane, valid: NDArray[np.bool_], pixel_m: float) -> Plane:
     """Revised logits (3, H, W), in which soil stays soil. `valid` covers the same ground at any size."""
-    cells = shrunk(*logits.shape[1:], (CELL_M / pixel_m, CELL_M / pixel_m))
+    cells = shrunk(logits.shape[1], logits.shape[2], (CELL_M / pixel_m, CELL_M / pixel_m))
     plant, imaged = np.maximum(logits[CROP], logits[WEED]), resize(valid.astype(np.float32), cells)
     cover = resize((plant > logits[SOIL]).astype(np.float32), cells) * imaged
     odds = NETWORK_WEIGHT * (logits[CROP] - logits[WEED]) + resize(_row_evidence(cover, imaged), plant.shape)
@@ -64,6 +64,6 @@ def _near_rows(cover: Plane, rows: Rows) -> Plane:
     return np.asarray(ON_ROW_WEIGHT * in_step.real / around, np.float32)
 
 
-def _gaussian(frequency: Plane) -> Plane:
+def _gaussian(frequency: NDArray[np.floating]) -> Plane:
     """The spectrum of a Gaussian blur of width 1."""
-    return np.exp(-2 * (np.pi * frequency) ** 2)
+    return np.asarray(np.exp(-2 * (np.pi * frequency) ** 2), np.float32)

@@ -69,7 +69,7 @@ def _stands_out(power: NDArray[np.float32], wave: complex) -> bool:
 def tile_waves() -> NDArray[np.complex64]:
     """The wave of each bin of a tile's spectrum."""
     frequencies = np.fft.fftfreq(TILE_CELLS)
-    return (frequencies + 1j * frequencies[:, None]).astype(np.complex64)
+    return np.asarray(frequencies + 1j * frequencies[:, None], np.complex64)
 
 
 def _at(power: NDArray[np.float32], wave: complex) -> float:

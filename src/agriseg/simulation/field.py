@@ -40,12 +40,15 @@ def simulate_field(rng: np.random.Generator, height: int, width: int, gsd_m: flo
     sown = rng.random() < (0.9 if ground.is_close_up else 0.75)
     stands = [sow(rng, ground, random_sowing(rng, ground), _vary(rng, leaf))] if sown else []
     pressure = log_uniform(rng, 0.035 if ground.is_close_up else 0.012, 0.6 if sown else 1.2)
-    for _ in range(rng.choice(5, p=(0.08, 0.17, 0.3, 0.25, 0.2))):
+    for _ in range(rng.choice(5, p=(0.08, 0.17, 0.3, 0.25, 0.2) if sown else (0.25, 0.2, 0.2, 0.2, 0.15))):
         stands.append(infest(rng, ground, pressure * rng.uniform(0.2, 1), _vary(rng, leaf)))
     mulched = rng.random() < (0.15 if sown else 0.5)
     straw_per_m2 = log_uniform(rng, 100, 1500) if mulched else log_uniform(rng, 0.2, 30)
-    shade = rng.uniform(0.3, 0.75) if rng.random() < 0.5 else rng.uniform(0, 0.2)
-    return render_field(rng, ground, stands, soil, straw_per_m2, shade)
+    shade = rng.uniform(0.3, 0.85) if rng.random() < 0.5 else rng.uniform(0, 0.2)
+    scene = render_field(rng, ground, stands, soil, straw_per_m2, shade)
+    if rng.random() < 0.08:  # A tree's shadow.
+        scene.reflectance[ground.noise(rng, rng.uniform(0.4, 2)) > 0.5] *= rng.uniform(0.3, 0.7)
+    return scene
 
 
 def render_field(

@@ -54,7 +54,7 @@ def _photo_tones(rng: np.random.Generator, light: NDArray[np.float32]) -> NDArra
     grey = light.mean(axis=0)
     light = grey + (light - grey) * rng.uniform(0.8, 1.35)
     balance = rng.lognormal(0, (0.1, 0.035, 0.08))[:, None, None].astype(np.float32)
-    gamma = rng.uniform(0.45, 1)
+    gamma = rng.uniform(0.45, 1.25)
     exposure = rng.uniform(0.25, 0.55) ** (1 / gamma) / float(grey.mean())
     return np.asarray(np.maximum(light * balance * exposure, 0) ** gamma, np.float32)
 

@@ -23,7 +23,7 @@ class Ground:
 
     @property
     def size_m(self) -> NDArray[np.float64]:
-        return np.array([self.width, self.height]) * self.gsd_m
+        return np.array([self.width * self.gsd_m, self.height * self.gsd_m])
 
     @property
     def is_close_up(self) -> bool:
@@ -37,7 +37,7 @@ class Ground:
     def place(self, across_m: NDArray[np.float64], along_m: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn positions across and along the rows into (N, 2) columns and rows in metres."""
         turned = (along_m + 1j * (across_m + self.bend_per_m * along_m**2)) * np.exp(1j * self.angle)
-        return np.column_stack([turned.real, turned.imag]) + self.size_m / 2
+        return np.asarray(np.column_stack([turned.real, turned.imag]) + self.size_m / 2)
 
     def across_m(self) -> NDArray[np.float32]:
         """Every pixel's position across the rows."""
@@ -102,7 +102,8 @@ def _tillage(rng: np.random.Generator, ground: Ground) -> NDArray[np.float32]:
         profile += (np.abs(offset_m) < half_m) * rng.normal(-0.12, 0.15)
         profile += (np.abs(offset_m - half_m) < 0.025) * rng.normal(0.1, 0.25)
     across_m = ground.across_m() + ground.noise(rng, 0.15) * rng.uniform(0.003, 0.015)
-    return profile.astype(np.float32).take(((across_m - position_m[0]) * 100).astype(np.int32), mode="clip")
+    places = ((across_m - position_m[0]) * 100).astype(np.int32)
+    return np.asarray(profile.astype(np.float32).take(places, mode="clip"))
 
 
 def _clods(rng: np.random.Generator, ground: Ground, sun: complex) -> NDArray[np.float32]:
@@ -112,7 +113,7 @@ def _clods(rng: np.random.Generator, ground: Ground, sun: complex) -> NDArray[np
     slope = cv2.Sobel(relief, -1, 1, 0) * sun.real + cv2.Sobel(relief, -1, 0, 1) * sun.imag
     shading = slope / (slope.std() + 1e-6) + np.minimum(relief - 0.7, 0) * rng.uniform(0, 5)
     unevenness = np.exp(ground.noise(rng, 0.2) * rng.uniform(0, 0.4))
-    return np.asarray(shading * unevenness * log_uniform(rng, 0.03, 0.22), np.float32)
+    return np.asarray(shading * unevenness * log_uniform(rng, 0.03, 0.28), np.float32)
 
 
 def _stones(rng: np.random.Generator, ground: Ground) -> NDArray[np.uint8]:

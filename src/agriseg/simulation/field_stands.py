@@ -28,16 +28,18 @@ class Sowing:
 
 
 def random_sowing(rng: np.random.Generator, ground: Ground) -> Sowing:
-    """Beet-like, maize-like or bushy plants, from the first leaves until shortly before the rows close."""
+    """Beet-like, maize-like or bushy plants, from the first leaves until the rows close."""
     forms: tuple[Form, ...] = ("rosette", "maize", "bush")
     # Close up, a scene holds too few rows to go by, and only a crop of distinct form can be told from weeds.
     form = pick(rng, forms, (3, 16, 1) if ground.is_close_up else (5, 3, 2))
     row_spacing_m = rng.uniform(0.5, 0.8) if form == "maize" else rng.uniform(0.33, 0.72)
+    is_closing = not ground.is_close_up and rng.random() < 0.12
+    young_m = rng.triangular(0.035, 0.07, row_spacing_m * (0.52 if form == "maize" else 0.42))
     return Sowing(
         form,
         row_spacing_m,
         plant_spacing_m=rng.uniform(0.06, 0.3) if form == "bush" else rng.uniform(0.12, 0.26),
-        radius_m=rng.triangular(0.04, 0.08, row_spacing_m * (0.52 if form == "maize" else 0.42)),
+        radius_m=row_spacing_m * rng.uniform(0.45, 0.75) if is_closing else young_m,
         missing=rng.uniform(0, 0.65) ** 3,
         skips_per_m=rng.exponential(0.05),
         edge_m=rng.uniform(-0.3, 0.6) * ground.reach_m if rng.random() < 0.25 else np.inf,
