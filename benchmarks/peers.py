@@ -20,6 +20,7 @@ def fetch_geoai(folder):
 
 def geoai(folder, mosaic, output):
     """`predict_geotiff` at its defaults, with a ResNet-34 U-Net of three classes."""
+    import rasterio
     import segmentation_models_pytorch as smp
 
     # Stand-ins skip the package's own imports, which need dozens of libraries. That is to its advantage.
@@ -27,7 +28,8 @@ def geoai(folder, mosaic, output):
     sys.modules["geoai.utils"] = types.SimpleNamespace(get_device=lambda: "cpu")
     from geoai.inference import predict_geotiff
 
-    network = smp.Unet("resnet34", encoder_weights=None, classes=3).eval()
+    with rasterio.open(mosaic) as file:
+        network = smp.Unet("resnet34", encoder_weights=None, in_channels=file.count, classes=3).eval()
     predict_geotiff(network, mosaic, output, num_classes=3, verbose=False)
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rasterio.features import rasterize
 from rasterio.transform import Affine
 
-from agriseg import InputError, map_field, prescribe
+from agriseg import InputError, load_model, map_field, prescribe
 from agriseg.field.prescribe import DEFAULT_BUFFER_M
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.open import open_imagery
@@ -72,13 +72,15 @@ def main() -> None:
 
     with rasterio.open(options.truth) as file:
         truth = file.read(1)
+    model = load_model(options.model)
+    model.card = model.card.model_copy(update={"coarsest_gsd_m": None})  # To see what lies past its limit.
     weeds, field = truth == options.weed_id, truth != NODATA
     print("| Pixel | Buffer | True weed area missed | Field treated |\n|---|---|---|---|")
     with closing(open_imagery(options.mosaic)) as mosaic, tempfile.TemporaryDirectory() as scratch:
         for gsd_cm in options.gsd_cm:
             flown = degrade(mosaic, gsd_cm / 100, Path(scratch, "degraded.tif"))
             try:
-                (mapped,) = map_field(flown, Path(scratch, f"{gsd_cm:g}cm"), model=options.model).results
+                (mapped,) = map_field(flown, Path(scratch, f"{gsd_cm:g}cm"), model=model).results
                 for buffer_m in (DEFAULT_BUFFER_M, 0):
                     sprayed = sprayed_pixels(mapped.folder, mosaic.grid, buffer_m)
                     missed, treated = 1 - sprayed[weeds].mean(), sprayed[field].mean()

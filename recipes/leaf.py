@@ -1,6 +1,7 @@
 """Train the bundled `leaf` model on the set that leaf_data.py builds.
 
-python recipes/leaf.py SET src/agriseg/models/bundled/leaf.agriseg --minutes 27
+python recipes/leaf.py SET first.agriseg --minutes 27
+python recipes/leaf.py SET src/agriseg/models/bundled/leaf.agriseg --minutes 18 --start-from first.agriseg --seed 1
 """
 
 from pathlib import Path
@@ -30,13 +31,17 @@ CARD = {
 }
 
 
-def main(data: Path, output: Path, minutes: float = 27) -> None:
+def main(
+    data: Path, output: Path, minutes: float = 27, start_from: Path | None = None, seed: int = 0
+) -> None:
     result = agriseg.train(
         leaf_data.load(data),
         output,
         instances=True,
         target=True,
         minutes=minutes,
+        seed=seed,
+        start_from=start_from,
         recipe=RECIPE,
         card_fields=CARD,
     )

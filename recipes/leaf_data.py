@@ -27,7 +27,16 @@ from agriseg.simulation.texture import pick
 
 SIDE_PX = 384
 ASPECTS = (1, 1, 4 / 3, 3 / 4, 3 / 2, 2 / 3, 16 / 9)
-SCENES = {"sheet": 700, "rosette": 1100, "canopy": 560, "field": 460, "close-up": 100, "empty": 80}
+SCENES = {
+    "sheet": 700,
+    "rosette": 1100,
+    "canopy": 560,
+    "field": 460,
+    "close-up": 100,
+    "empty": 80,
+    "seedling": 900,
+}
+PAINTED_KINDS = {"seedling"}
 SCENES_PER_VALIDATION_SCENE = 80
 REPEATS = {"fieldphoto": 2}
 
@@ -77,6 +86,7 @@ def save_real(data, labels, output):
 def save_scene(output, materials, kind, number):
     rng = np.random.default_rng([list(SCENES).index(kind), number])
     stretch = np.sqrt(pick(rng, ASPECTS))
+    materials = None if kind in PAINTED_KINDS else materials
     scene = leaf_scene(rng, round(SIDE_PX / stretch), round(SIDE_PX * stretch), kind, materials)
     part = "train" if number % SCENES_PER_VALIDATION_SCENE else "validation"
     save(output / part / f"{kind}_{number:04}", scene)

@@ -132,7 +132,11 @@ def add_pots(canvas: Canvas, centres: Sequence[complex], radius_px: float, compo
 def add_plugs(canvas: Canvas, centres: Sequence[complex], radius_px: float) -> None:
     """Sponge or rock wool in the holes of a hydroponic tray, clean or dark with algae."""
     rng = canvas.rng
-    boxes = [((25, 60), (0.05, 0.35), (0.35, 0.9)), ((20, 100), (0.05, 0.4), (0.05, 0.35))]
+    boxes = [
+        ((25, 60), (0.05, 0.35), (0.35, 0.9)),
+        ((45, 75), (0.15, 0.4), (0.25, 0.55)),
+        ((20, 100), (0.05, 0.4), (0.05, 0.25)),
+    ]
     holes = [blob(rng, centre, radius_px, 0.03) for centre in centres]
     sponge = fill(canvas.shape, colour(rng, *pick(rng, boxes)))
     stains = fractal_noise(rng, canvas.shape, radius_px, 0.6) * rng.uniform(0.05, 0.3)

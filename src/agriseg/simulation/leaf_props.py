@@ -85,6 +85,19 @@ def coin(canvas: Canvas) -> None:
     canvas.cover(face, coverage(canvas.shape, [centre + CIRCLE * radius_px]), radius_px)
 
 
+def lid(canvas: Canvas) -> None:
+    """Green plastic, round or square and often cut by the frame: being green does not make a leaf."""
+    rng = canvas.rng
+    radius_px = canvas.side_px * log_uniform(rng, 0.03, 0.14)
+    centre = canvas.centre * (1 + rng.uniform(0.75, 1.1) * direction(rng))
+    outline = radius_px * pick(rng, [CIRCLE, np.append(SQUARE, SQUARE[0]) * direction(rng)], [3, 1])
+    rings = [(centre + outline * rng.uniform(0.5, 1), radius_px * rng.uniform(0.04, 0.2)) for _ in range(2)]
+    light = 1 + rng.uniform(-0.6, 0.6) * coverage(canvas.shape, lines=rings)
+    light += 0.12 * fractal_noise(rng, canvas.shape, radius_px, 0.4)
+    face = shade(fill(canvas.shape, colour(rng, (125, 185), (0.2, 0.8), (0.15, 0.7))), light)
+    canvas.cover(face, coverage(canvas.shape, [centre + outline]), radius_px)
+
+
 def colour_chart(canvas: Canvas) -> None:
     rng = canvas.rng
     centre, cell = canvas.anywhere(0.05), _nearly_level(canvas) * canvas.side_px * rng.uniform(0.025, 0.06)

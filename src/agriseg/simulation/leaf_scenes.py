@@ -10,7 +10,7 @@ from agriseg.imagery.pixels import NODATA
 from agriseg.simulation import leaf_grounds as grounds
 from agriseg.simulation.leaf_canvas import Canvas, LeafScene
 from agriseg.simulation.leaf_cutouts import BACKGROUND, Cutout
-from agriseg.simulation.leaf_props import finger, scatter_props
+from agriseg.simulation.leaf_props import finger, lid, scatter_props
 from agriseg.simulation.leaf_shapes import rosette_form, seed_leaf_form
 from agriseg.simulation.leaf_species import Materials, Species
 from agriseg.simulation.texture import Array, colour, direction, log_uniform, pick
@@ -98,6 +98,25 @@ def _rosettes(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     if rng.random() < 0.08:
         canvas.dapple()
     return canvas.photograph(log_uniform(rng, 0.4, max(0.8, min(2.2, radius_px / 50))), None)
+
+
+def _seedling(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
+    """One dark seedling on a bright tray, over a plug that is easily taken for a leaf."""
+    canvas = Canvas(rng, grounds.paper(rng, shape) * rng.uniform(1, 1.35))
+    canvas.shadow_depth = rng.uniform(0.15, 0.6)
+    scatter_props(canvas, on_paper=False)
+    for _ in range(rng.integers(3)):
+        lid(canvas)
+    count = int(rng.uniform(2, 8.5))
+    zoom = log_uniform(rng, 0.8, 2.2 if count < 5 else 1.2)
+    centre, plug_px = canvas.anywhere(0.4), canvas.side_px * zoom * rng.uniform(0.05, 0.085)
+    grounds.add_plugs(canvas, [centre + direction(rng) * plug_px * rng.uniform(0, 0.7)], plug_px)
+    species = Species(rng, materials, off_colour_share=0, form=rosette_form(rng))
+    species.finish = replace(species.finish, rgb=colour(rng, (85, 140), (0.25, 0.6), (0.13, 0.42)))
+    species.stalk_width = rng.uniform(0.06, 0.15)
+    species.lesion_chance = species.bite_chance = 0
+    _rosette(canvas, species, centre, plug_px * (0.75 * count - 0.2) * rng.uniform(0.8, 1.25), count)
+    return canvas.photograph(zoom * rng.uniform(0.5, 1.1), None)
 
 
 def _bench(
@@ -310,4 +329,5 @@ KINDS: dict[str, Callable[[Generator, Shape, Materials], LeafScene]] = {
     "field": _field,
     "close-up": _close_up,
     "empty": _empty,
+    "seedling": _seedling,
 }

@@ -11,7 +11,8 @@ SMOOTHING = 1e-5
 
 
 def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
-    loss = class_loss(outputs["logits"], batch["classes"])
+    emphasis = _around_small_leaves(batch["instance_weights"]) if "instances" in outputs else 1.0
+    loss = class_loss(outputs["logits"], batch["classes"], emphasis)
     if "instances" in outputs:
         loss = loss + _instance_loss(outputs["instances"], batch["instances"], batch["instance_weights"])
     if "target" in outputs:
@@ -20,14 +21,22 @@ def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
     return loss
 
 
-def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
+def _around_small_leaves(weights: Tensor) -> Tensor:
+    """Every leaf counts the same to users, so the few pixels in and near a small one count for more."""
+    nearby = F.max_pool2d(F.max_pool2d(weights[:, None], 8), 5, stride=1, padding=2)
+    return 1 + 3 * F.interpolate(nearby, size=weights.shape[1:]).clamp(max=1)
+
+
+def class_loss(logits: Tensor, classes: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
     """Cross-entropy plus Dice over the labelled pixels of a batch: logits (B, K, H, W), classes (B, H, W)."""
     ids = torch.arange(logits.shape[1], dtype=classes.dtype)[:, None, None]
     truth = (classes[:, None] == ids).float()
     labelled = (classes != NODATA).float()[:, None]
     log_probability = logits.float().log_softmax(1)
     probability = log_probability.exp() * labelled
-    cross_entropy = -(log_probability * truth).sum() / labelled.sum().clamp(min=1)
+    cross_entropy = -((log_probability * truth).sum(1, keepdim=True) * emphasis).sum() / labelled.sum().clamp(
+        min=1
+    )
     overlap, predicted, true = (x.sum((0, 2, 3)) for x in (probability * truth, probability, truth))
     return cross_entropy + 1 - _dice(overlap, predicted + true).mean()
 
