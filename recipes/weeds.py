@@ -28,6 +28,8 @@ CLOSE_UP_SHARE = 0.4
 """Imagery without a georeference runs at its own size, which may be far finer than the card's."""
 VALIDATION_SCENES = 48
 BAND_DROPOUT = 0.4
+SOIL_BIAS = -1.0
+"""Without it, plants come out 14% smaller than in the labels of the WeedMap training mosaics."""
 OPTIONAL_BANDS = ("blue", "nir")
 
 CARD = {
@@ -59,8 +61,8 @@ def as_sample(name: str, counts: NDArray[np.uint8], classes: NDArray[np.uint8]) 
     return Sample(name, name, lambda: imagery, lambda window: Labels(classes[window.slices]))
 
 
-def settle_statistics(path: Path, scenes: list[tuple[NDArray[np.uint8], NDArray[np.uint8]]]) -> None:
-    """Measure BatchNorm's statistics anew on large scenes.
+def calibrate(path: Path, scenes: list[tuple[NDArray[np.uint8], NDArray[np.uint8]]]) -> None:
+    """Measure BatchNorm's statistics anew on large scenes, and add SOIL_BIAS.
 
     Those from training reflect its last few batches and the padding around small crops. With them, long
     regular rows excite the network so much that it paints crop over the soil between them.
@@ -88,6 +90,7 @@ def settle_statistics(path: Path, scenes: list[tuple[NDArray[np.uint8], NDArray[
             torch.tensor(np.stack(images)).split(12), torch.tensor(present).float().split(12), strict=True
         ):
             network(*batch)
+        network.classifier.get_parameter("bias")[CLASSES.index("soil")] += SOIL_BIAS
     save_network(path, network.eval(), model.card)
 
 
@@ -124,7 +127,7 @@ def main(
         ),
         card_fields=CARD,
     )
-    settle_statistics(output, large)
+    calibrate(output, large)
     print(result.steps, "steps", result.card.scores)
 
 
