@@ -8,18 +8,19 @@ import sys
 import types
 from pathlib import Path
 
-GEOAI = "geoai-py==0.43.1"
+GEOAI = ("geoai-py==0.43.1", "segmentation-models-pytorch==0.6.0")
 
 
 def fetch_geoai(folder):
     """Only its inference module is needed, which also runs on Python 3.11."""
     if not Path(folder, "geoai").is_dir():
         options = ["-q", "--no-deps", "--ignore-requires-python", "--target", folder]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, GEOAI], check=True)
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, *GEOAI], check=True)
 
 
 def geoai(folder, mosaic, output):
     """`predict_geotiff` at its defaults, with a ResNet-34 U-Net of three classes."""
+    sys.path.append(folder)
     import rasterio
     import segmentation_models_pytorch as smp
 

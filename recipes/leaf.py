@@ -1,7 +1,7 @@
 """Train the bundled `leaf` model on the set that leaf_data.py builds.
 
 python recipes/leaf.py SET first.agriseg --minutes 27
-python recipes/leaf.py SET src/agriseg/models/bundled/leaf.agriseg --minutes 18 --start-from first.agriseg --seed 1
+python recipes/leaf.py SET leaf.agriseg --minutes 17 --start-from first.agriseg --seed 1
 """
 
 from pathlib import Path

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Protocol
 from agriseg.errors import InputError
 from agriseg.field.indices import Indices, choose_indices
 from agriseg.field.patch_file import PatchFile
-from agriseg.field.preview import display_bands
 from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, index_raster
 from agriseg.field.report import Report
 from agriseg.field.row_gaps import RowGaps
@@ -23,7 +22,7 @@ from agriseg.field.summary import (
     FieldMap,
     write_summary,
 )
-from agriseg.imagery.bands import VISIBLE
+from agriseg.imagery.bands import VISIBLE, display_bands
 from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.imagery.bands import RGB, VISIBLE
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.models.windows import Block
 
@@ -20,15 +19,6 @@ _SAMPLE_PX = 256
 _SAMPLES = 6
 _FEATURED_CLASSES = 3
 AT_RANDOM, LEAST_CERTAIN = "Picked at random", "Where the model is least sure"
-
-
-def display_bands(bands: Sequence[str]) -> tuple[str, ...]:
-    """The bands to show as red, green and blue. In false colour NIR takes green, so plants stay green."""
-    if set(bands) >= VISIBLE:
-        return RGB
-    others = [band for band in (*RGB, *bands) if band in bands and band != "nir"] or ["nir"]
-    others = list(dict.fromkeys(others))
-    return others[0], "nir" if "nir" in bands else others[len(others) > 1], others[min(1, len(others) - 1)]
 
 
 class Overview:

@@ -106,3 +106,12 @@ def sensor_name(sensor: str) -> str:
     raise InputError(
         f"There is no sensor preset {sensor!r}. Choose from {', '.join(SENSORS)}, or pass --bands."
     )
+
+
+def display_bands(bands: Sequence[str]) -> tuple[str, ...]:
+    """The bands to show as red, green and blue. In false colour NIR takes green, so plants stay green."""
+    if set(bands) >= VISIBLE:
+        return RGB
+    others = [band for band in (*RGB, *bands) if band in bands and band != "nir"] or ["nir"]
+    others = list(dict.fromkeys(others))
+    return others[0], "nir" if "nir" in bands else others[len(others) > 1], others[min(1, len(others) - 1)]

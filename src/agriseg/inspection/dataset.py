@@ -14,7 +14,7 @@ from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset, Finding, Region
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
-from agriseg.imagery.bands import RGB
+from agriseg.imagery.bands import RGB, display_bands
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.jobs.outputs import whole
@@ -114,7 +114,7 @@ def _worth_showing(dataset: Dataset, description: DatasetDescription) -> list[Re
 def _overlay(dataset: Dataset, region: Region) -> str:
     window = _closer(region) if survey(dataset).samples[region.sample].is_mosaic else region.window
     with closing(region.sample.open_image()) as image:
-        bands = RGB if set(RGB) <= set(image.bands) else (image.bands * 3)[:3]
+        bands = display_bands(image.bands)
         pixels = image.read(window, bands)
     labels = region.sample.read_labels(window)
     scale = _OVERLAY_PX / max(window.height, window.width)

@@ -26,7 +26,7 @@ CHECKPOINT_EVERY_S = 30
 MOST_VALIDATIONS = 10
 TRAINING_PER_VALIDATION = 25
 """Pixels trained on for each one validated, which keeps validation near 1% of the time."""
-OVERFIT_GAP = 0.03
+OVERFIT_GAP = 0.05
 """The last weights are kept unless earlier ones scored this much higher: smaller gaps are noise."""
 MOST_BAD_STEPS = 20
 

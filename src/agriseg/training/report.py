@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.imagery.bands import display_bands
 from agriseg.imagery.pixels import NODATA
 from agriseg.jobs.outputs import whole
 from agriseg.models.card import Card
@@ -76,7 +77,8 @@ def _case(card: Card, tile: Tile, predicted: NDArray[np.uint8]) -> dict[str, obj
         possible = density[: errors.shape[0] - tall + 1, : errors.shape[1] - wide + 1]
         row, col = np.unravel_index(possible.argmax(), possible.shape)
         part = (slice(row, row + tall), slice(col, col + wide))
-    picture = np.dstack([tile.pixels.values[index % len(card.bands)][part] for index in range(3)]) * 255
+    values = tile.pixels.values
+    picture = np.dstack([values[card.bands.index(band)][part] for band in display_bands(card.bands)]) * 255
     return {
         "name": tile.name,
         "wrong": errors.sum() / tile.class_pixels.sum(),
