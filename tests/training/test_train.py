@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import torch
 from PIL import Image
 
 import agriseg
 from agriseg.datasets.open import open_dataset
 from agriseg.datasets.split import split
+from agriseg.simulation.field_demo import write_demo_field
 from agriseg.training import loop, tiles
 from agriseg.training.labels import names_in
 from agriseg.training.losses import class_loss
@@ -177,3 +179,18 @@ def test_decibels_are_refused_rather_than_read_as_black(data):
         path.unlink()
     with pytest.raises(agriseg.InputError, match="negative"):
         quick(data, steps=1, bands=["nir"])
+
+
+def test_a_few_outlines_do_not_spoil_the_model_they_start_from(tmp_path):
+    field = write_demo_field(tmp_path, 600, 600)
+    with rasterio.open(field.truth) as file:
+        truth, profile = file.read(1), file.profile
+    sparse = np.full_like(truth, 255)
+    sparse[300:340] = truth[300:340]
+    with rasterio.open(tmp_path / "few.tif", "w", **profile) as file:
+        file.write(sparse, 1)
+    options = {"labels": tmp_path / "few.tif", "start_from": "weeds", "steps": 8}
+    result = agriseg.train(field.mosaic, tmp_path / "m.agriseg", **options)
+    before, after = (agriseg.evaluate(m, field.mosaic, labels=field.truth) for m in ("weeds", result.model))
+    assert result.card.classes == ("soil", "crop", "weed")
+    assert after.iou["soil"] > before.iou["soil"] - 0.02

@@ -1,25 +1,35 @@
-"""Split a leaf mask into single leaves."""
+"""Single leaves: what a network learns in order to separate them, and how its output is read."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-
-def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) -> NDArray[np.int32]:
-    """Number the leaves in a mask (H, W) from 1. Without a network's `planes`, touching leaves are one."""
-    if planes is None:
-        return np.asarray(cv2.connectedComponents(leaf.view(np.uint8))[1], np.int32)
-    from skimage.segmentation import watershed
-
-    _, seeds, stats, _ = cv2.connectedComponentsWithStats(
-        (leaf & (planes[0] < -2)).view(np.uint8), connectivity=4
-    )
-    seeds[stats[seeds, cv2.CC_STAT_AREA] < 40] = 0
-    return np.asarray(watershed(planes[0], seeds, mask=leaf), np.int32)
-
-
 OFFSET_UNIT_PX = 32
 CONTACT_REACH_PX = 2
+CORE_LOGIT = -2.0
+"""Contact this unlikely marks a leaf's core. A low value closes gaps in the lines between leaves."""
+SMALLEST_CORE_PX = 60
+SMALLEST_CORE_SHARE = 0.02
+"""A core this much smaller than the largest in its clump is a scrap of a neighbour."""
+
+
+def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) -> NDArray[np.int32]:
+    """Give each leaf in a mask (H, W) an id. Without a network's `planes`, touching leaves are one."""
+    clump_count, clumps = cv2.connectedComponents(leaf.view(np.uint8))
+    if planes is None:
+        return np.asarray(clumps, np.int32)
+    from skimage.segmentation import watershed
+
+    contact = planes[0]
+    is_core = leaf & (contact < CORE_LOGIT)
+    core_count, cores = cv2.connectedComponents(is_core.view(np.uint8), connectivity=4)
+    cores = np.asarray(cores, np.int32)
+    sizes = np.bincount(cores[is_core], minlength=core_count)
+    clump_of, largest = np.zeros(core_count, int), np.zeros(clump_count)
+    clump_of[cores] = clumps
+    np.maximum.at(largest, clump_of, sizes)
+    kept = sizes >= np.maximum(SMALLEST_CORE_PX, SMALLEST_CORE_SHARE * largest[clump_of])
+    return np.asarray(watershed(contact, cores * kept[cores], mask=leaf), np.int32)
 
 
 def instance_truth(leaves: NDArray[np.uint16]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

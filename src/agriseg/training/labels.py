@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agriseg.datasets.names import is_ground
-from agriseg.datasets.sample import Dataset, Labels, Sample
+from agriseg.datasets.sample import Dataset, Labels, Region, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
 from agriseg.models.card import Card
 
 PLANT_NAMES = {"crop", "crops", "weed", "weeds"}
+SPARSE_SHARE = 0.1
 
 
 def require_ground(data: Dataset) -> None:
@@ -31,6 +32,12 @@ def names_in(earlier: Card, classes: Sequence[str]) -> list[str]:
     known |= {name.casefold(): name for name in earlier.classes}
     ground = background_of(earlier.classes)[0]
     return [known.get(name.casefold(), ground if is_ground(name) else name) for name in classes]
+
+
+def has_sparse_labels(regions: Sequence[Region]) -> bool:
+    """Whether these are a few outlines on ground that is mostly unlabelled."""
+    area = sum(region.window.height * region.window.width for region in regions)
+    return bool(sum(region.class_pixels.sum() for region in regions) < SPARSE_SHARE * area)
 
 
 def with_targets(data: Dataset) -> Dataset:

@@ -90,6 +90,7 @@ class Trainer:
         statistics = [buffer.clone() for buffer in self.network.buffers()]
         self.network.zero_grad()
         for norm in self._norms:  # As the weights settle, their statistics are averaged over more batches.
+            norm.train(not self.recipe.fixed_norms)
             norm.momentum = 0.1 * max(1 - share, min(1, 100 / (self.step + 1)), 0.1)
         loss = total_loss(self.network(batch["image"], batch["present"]), batch)
         loss.backward()

@@ -15,6 +15,11 @@ def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
     loss = class_loss(outputs["logits"], batch["classes"], emphasis)
     if "instances" in outputs:
         loss = loss + _instance_loss(outputs["instances"], batch["instances"], batch["instance_weights"])
+    if "ground" in batch:
+        logits, is_background = outputs["logits"], batch["is_background"][0]
+        odds = logits[:, is_background].logsumexp(1) - logits[:, ~is_background].logsumexp(1)
+        known = (batch["ground"] != NODATA).float()
+        loss = loss + 2 * _binary_loss(-odds, (batch["ground"] == 0).float(), known)
     if "target" in outputs:
         known = (batch["target"] != NODATA).float()
         loss = loss + 0.3 * _binary_loss(outputs["target"][:, 0], batch["target"] * known, known)

@@ -24,6 +24,7 @@ PHOTO_SIDE_PX = 384
 THINNEST_PX = 4.0
 """Images are treated as photos, and reduced, only while every class stays this thick."""
 MOST_NEGATIVE = 0.25
+GENTLE_RATE = 2e-4
 LOOKED_AT = 12
 COARSEST_RATIO = 3
 
@@ -98,8 +99,11 @@ def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
 
 
-def default_recipe(plan: Plan, network: Network, regions: Sequence[Region]) -> Recipe:
+def default_recipe(plan: Plan, network: Network, regions: Sequence[Region], *, gently: bool) -> Recipe:
+    """`gently` is for a few labels, which would otherwise overwrite what the network knows."""
     recipe = Recipe(crop_px=network.crop_px)
+    if gently:
+        recipe = replace(recipe, learning_rate=GENTLE_RATE, fixed_norms=True, crop_px=256, batch=3)
     if network.pools_globally:
         recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
     elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.

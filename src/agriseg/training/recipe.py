@@ -10,6 +10,8 @@ class Recipe:
     learning_rate: float = 2e-3
     weight_decay: float = 0.02
     orthogonalise: bool = True
+    fixed_norms: bool = False
+    """Keep BatchNorm's statistics as they are, where the labels are too few to measure new ones."""
     warm_up_share: float = 0.03
     rare_class_share: float = 0.5
     """The share of crops that are centred on a class drawn evenly, however rare it is."""

@@ -13,8 +13,18 @@ from agriseg.datasets.sample import Labels, Region, Sample
 from agriseg.imagery.pixels import NODATA, Imagery, Pixels
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.models.card import Card
-from agriseg.models.prepare import BRIGHTEST, ground_shrink, photo_shrink, rescale, shrunk
+from agriseg.models.model import Model
+from agriseg.models.prepare import (
+    BRIGHTEST,
+    ground_shrink,
+    network_input,
+    padded,
+    photo_shrink,
+    rescale,
+    shrunk,
+)
 from agriseg.models.scaling import band_divisors
+from agriseg.models.scores import best_class, enlarge
 
 STEPS_PER_UNIT = 65535 / BRIGHTEST
 """Rescaled values are held in 16 bits."""
@@ -33,6 +43,8 @@ class Tile:
     labels: Labels
     spots: list[NDArray[np.int32]]
     class_pixels: NDArray[np.int64]
+    ground: NDArray[np.bool_] | None
+    """Where a teacher model sees background."""
 
     @property
     def pixels(self) -> Pixels:
@@ -44,14 +56,15 @@ class Tile:
 
 
 class TileReader:
-    """Prepares regions as prediction prepares imagery for the same card."""
+    """Prepares regions as prediction prepares imagery for the same card.
 
-    def __init__(self, card: Card) -> None:
-        self.card = card
+    A few outlines rarely show where plants end. A `teacher` model then tells ground from plant in the
+    unlabelled pixels, though never which plant.
+    """
+
+    def __init__(self, card: Card, teacher: Model | None = None) -> None:
+        self.card, self._teacher = card, teacher
         self._divisors: dict[Sample, list[float]] = {}
-
-    def read_all(self, regions: Sequence[Region]) -> list[Tile]:
-        return list(in_threads(self.read, regions, core_count()))
 
     def read(self, region: Region) -> Tile:
         sample, window, card = region.sample, region.window, self.card
@@ -69,12 +82,25 @@ class TileReader:
             np.stack(np.divmod(flat[:: len(flat) // SPOTS_PER_CLASS + 1], size[1]), 1).astype(np.int32)
             for flat in places
         ]
+        ground = self._ground(self._teacher, pixels) if self._teacher else None
         values = (pixels.values * STEPS_PER_UNIT).astype(np.uint16)
         counts = np.array([len(flat) for flat in places])
         name = (
             sample.name if window[:2] == (0, 0) else f"{sample.name} at row {window.row}, column {window.col}"
         )
-        return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts)
+        return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts, ground)
+
+    def _ground(self, teacher: Model, pixels: Pixels) -> NDArray[np.bool_]:
+        height, width = pixels.valid.shape
+        size, names = (height, width), teacher.card.classes
+        bands = teacher.usable_bands(self.card.bands, teacher.path)
+        own = Pixels(pixels.values[[self.card.bands.index(band) for band in bands]], pixels.valid)
+        image = network_input(own, bands, padded(size, teacher.card.size_multiple))
+        logits = teacher.run(image, bands, alone=False)["logits"]
+        seen = best_class(np.stack([enlarge(p, teacher.card.outputs["logits"], size, size) for p in logits]))[
+            0
+        ]
+        return np.asarray(np.array([name in teacher.card.background for name in names])[seen] & pixels.valid)
 
     def _shrink(self, image: Imagery) -> tuple[float, float]:
         if self.card.photo_side_px:

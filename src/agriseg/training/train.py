@@ -10,7 +10,7 @@ import torch
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset
+from agriseg.datasets.sample import Dataset, Region
 from agriseg.datasets.split import split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
@@ -24,7 +24,7 @@ from agriseg.networks.registry import build_network, require_known
 from agriseg.networks.weights import load_imagenet, transfer
 from agriseg.training.checkpoint import Checkpoint
 from agriseg.training.export import load_network, macs_per_pixel, output_strides, save_network
-from agriseg.training.labels import names_in, require_ground, with_targets
+from agriseg.training.labels import has_sparse_labels, names_in, require_ground, with_targets
 from agriseg.training.loop import Budget, Trainer
 from agriseg.training.plan import default_recipe, draft_card, make_plan
 from agriseg.training.recipe import Recipe
@@ -107,15 +107,17 @@ def train(
     torch.default_generator.manual_seed(seed)
     network = build_network(plan.architecture, Task(plan.bands, data.classes, instances, target))
     initial_weights = _initialise(network, earlier, pretrained, [Path(path) for path in encoder_weights])
-    recipe = recipe or default_recipe(plan, network, parts.train)
+    teacher = earlier if earlier and _can_teach(earlier.card, network.task, parts.train) else None
+    recipe = recipe or default_recipe(plan, network, parts.train, gently=teacher is not None)
     card = draft_card(plan, network, recipe, output_strides(network), initial_weights)
     inherited = earlier.card.model_dump(include={"credits", "terms"}) if earlier else {}
     optional = {"optional_bands": _optional(optional_bands, plan.bands, data.path)}
     card = Card.model_validate(card.model_dump() | inherited | optional | dict(card_fields or {}))
 
-    reader = TileReader(card)
-    held_out = read_held_out(reader, parts.validation, macs_per_pixel(network))
-    trainer = Trainer(network, card, recipe, Pool(reader, parts.train, seed), held_out, seed)
+    held_out = read_held_out(TileReader(card), parts.validation, macs_per_pixel(network))
+    trainer = Trainer(
+        network, card, recipe, Pool(TileReader(card, teacher), parts.train, seed), held_out, seed
+    )
     progress("Reading the data", 1)
     labelled = [(region.sample.name, region.class_pixels.tolist()) for region in parts.train]
     checkpoint = Checkpoint(output, (card, recipe, minutes, steps, seed, labelled))
@@ -155,6 +157,15 @@ def _require_sensible(
         raise InputError(
             f"{earlier.path}: its network is {earlier.card.architecture}, not {arch}. Leave out --arch."
         )
+
+
+def _can_teach(earlier: Card, task: Task, regions: Sequence[Region]) -> bool:
+    """Whether a few outlines correct a model that already knows these classes and can read these bands."""
+    return (
+        has_sparse_labels(regions)
+        and set(names_in(earlier, task.classes)) == set(earlier.classes)
+        and set(earlier.bands) - set(earlier.optional_bands) <= set(task.bands)
+    )
 
 
 def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple[str, ...]:

@@ -1,0 +1,21 @@
+import numpy as np
+
+from agriseg.models.instances import OFFSET_UNIT_PX, instance_truth, split_leaves
+from agriseg.scoring.instances import symmetric_best_dice
+
+LEAVES = np.zeros((60, 90), np.uint16)
+LEAVES[10:41, 10:41], LEAVES[15:50, 41:70], LEAVES[2:12, 76:86] = 1, 7, 3
+
+
+def test_the_truth_marks_only_where_leaves_meet_and_points_at_their_centres():
+    planes, weights = instance_truth(LEAVES)
+    assert set(np.nonzero(planes[0])[1]) == {39, 40, 41, 42}
+    assert (planes[1:, 10, 20] * OFFSET_UNIT_PX).tolist() == [15, 5]
+    assert weights[0, 0] == 0 < weights[20, 20] < weights[5, 80]
+
+
+def test_touching_leaves_are_split_along_their_contact():
+    planes, _ = instance_truth(LEAVES)
+    planes[0] = 10 * planes[0] - 5
+    assert symmetric_best_dice(split_leaves(LEAVES > 0, planes), LEAVES) > 0.97
+    assert split_leaves(LEAVES > 0, None).max() == 2
