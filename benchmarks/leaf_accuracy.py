@@ -15,12 +15,12 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from agriseg.scoring.instances import symmetric_best_dice
 from PIL import Image
 
 from agriseg import load_model, measure_leaves
 from agriseg.datasets.open import open_dataset
 from agriseg.imagery.pixels import NODATA, Window
+from agriseg.scoring.instances import symmetric_best_dice
 
 SCAN_PX_PER_CM = 826 / 21
 

@@ -90,7 +90,7 @@ def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
 
 @torch.no_grad()
 def transfer(earlier: Network, network: Network, classes: Sequence[str]) -> None:
-    """Copy a network of the same architecture by band name. `classes` are the new ones, by their old names."""
+    """Copy a network of the same architecture by band name. `classes` are the new ones under old names."""
     channels = replace(network.task, classes=tuple(classes)).channel_names
     old_state, own_state = earlier.state_dict(), network.state_dict()
     old_readers, own_readers = _readers(earlier), _readers(network)
