@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from agriseg.imagery.bands import RGB
 from agriseg.models.card import Scaling
 from agriseg.models.model import Model
 from agriseg.models.scores import enlarge
@@ -17,7 +18,6 @@ from agriseg.training.export import output_strides, to_onnx
 from agriseg.training.plan import Plan, draft_card
 from agriseg.training.recipe import Recipe
 
-RGB = ("red", "green", "blue")
 FIELD, LEAF = Task((*RGB, "nir"), tuple("abcdefghi")), Task(RGB, ("background", "leaf"))
 NETWORKS = {
     "agrifusion": (FIELD, 8),

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from agriseg.imagery.pixels import NODATA
@@ -57,6 +59,11 @@ class Card(_Frozen):
     credits: tuple[str, ...] = ()
     terms: str = ""
     scores: dict[str, float] = {}
+
+    @property
+    def is_background(self) -> NDArray[np.bool_]:
+        """By class id."""
+        return np.isin(self.classes, self.background)
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

@@ -70,6 +70,6 @@ def _decode(card: Card, outputs: dict[str, Planes]) -> PhotoScores:
     logits = outputs["logits"]
     classes, highest = best_class(logits)
     odds = np.exp(logits - highest)
-    leaf = odds[[name not in card.background for name in card.classes]].sum(axis=0) / odds.sum(axis=0)
+    leaf = odds[~card.is_background].sum(axis=0) / odds.sum(axis=0)
     target = sigmoid(outputs["target"][0]) if "target" in outputs else None
     return PhotoScores(logits, leaf, classes, split_leaves(leaf > 0.5, outputs.get("instances")), target)

@@ -62,7 +62,7 @@ def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np
     crop = {"image": image, "present": present.astype(np.float32), "classes": classes}
     if tile.ground is not None:
         crop["ground"] = np.where(valid & (classes == NODATA), cut(tile.ground.view(np.uint8), 0), NODATA)
-        crop["is_background"] = np.array([name in card.background for name in card.classes])
+        crop["is_background"] = card.is_background
     if "instances" in card.outputs:
         ids = tile.labels.instances
         leaves = np.zeros(size, np.uint16) if ids is None else cut(ids.astype(np.uint16), 0)

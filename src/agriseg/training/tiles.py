@@ -92,15 +92,13 @@ class TileReader:
 
     def _ground(self, teacher: Model, pixels: Pixels) -> NDArray[np.bool_]:
         height, width = pixels.valid.shape
-        size, names = (height, width), teacher.card.classes
+        size = height, width
         bands = teacher.usable_bands(self.card.bands, teacher.path)
         own = Pixels(pixels.values[[self.card.bands.index(band) for band in bands]], pixels.valid)
         image = network_input(own, bands, padded(size, teacher.card.size_multiple))
         logits = teacher.run(image, bands, alone=False)["logits"]
-        seen = best_class(np.stack([enlarge(p, teacher.card.outputs["logits"], size, size) for p in logits]))[
-            0
-        ]
-        return np.asarray(np.array([name in teacher.card.background for name in names])[seen] & pixels.valid)
+        enlarged = np.stack([enlarge(plane, teacher.card.outputs["logits"], size, size) for plane in logits])
+        return np.asarray(teacher.card.is_background[best_class(enlarged)[0]] & pixels.valid)
 
     def _shrink(self, image: Imagery) -> tuple[float, float]:
         if self.card.photo_side_px:

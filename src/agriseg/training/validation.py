@@ -60,7 +60,7 @@ def validate(network: Network, card: Card, tiles: Sequence[Tile]) -> Validation:
         predictions.append(classes := best_class(planes["logits"])[0])
         matrix += count_pairs(held.labels.classes, classes, len(card.classes))
         if "instances" in planes and held.labels.instances is not None:
-            leaf = np.array([name not in card.background for name in card.classes])[classes]
+            leaf = ~card.is_background[classes]
             dices.append(symmetric_best_dice(split_leaves(leaf, planes["instances"]), held.labels.instances))
     network.train()
     return Validation(Confusion(card.classes, matrix), float(np.mean(dices)) if dices else None, predictions)
