@@ -4,7 +4,8 @@ from label_scenes import MASK, picture, save, save_raster, write
 
 from agriseg.datasets.groups import group_by_name
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.split import split
+from agriseg.datasets.split import partition, split
+from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA
 
 
@@ -105,3 +106,24 @@ def test_overlapping_tiles_share_no_ground_with_validation(tmp_path):
     train, validation = ({int(name[7:-4]) for name in names(part)} for part in split(open_dataset(tmp_path)))
     assert 2 <= len(validation) <= 6
     assert min(abs(one - other) for one in train for other in validation) == 2
+
+
+@pytest.mark.parametrize(("share", "sizes"), [(0.1, [32, 4, 4]), (0.15, [28, 6, 6])])
+def test_a_partition_deals_whole_plants_into_three_parts(tmp_path, share, sizes):
+    photos(tmp_path / "train", [f"plant{p}_day{d}" for p in range(19) for d in range(2)])
+    dataset = open_dataset(photos(tmp_path / "test", ["plant19_day0", "plant19_day1"], 50).parent)
+
+    def dealt(seed):
+        new = partition(dataset, validation=share, test=share, seed=seed)
+        return [[(s.group, s.part) for s in part] for part in (new.samples, new.validation, new.test)]
+
+    assert [len(part) for part in dealt(0)] == sizes
+    assert len({group for part in dealt(0) for group in part}) == 20
+    assert dealt(0) == dealt(0) != dealt(1)
+    kept = partition(dataset, validation=0.1, test=0)
+    assert (len(kept.samples), len(kept.validation), kept.test) == (34, 4, dataset.test)
+
+
+def test_two_photos_cannot_make_three_parts(tmp_path):
+    with pytest.raises(InputError, match="too few"):
+        partition(open_dataset(photos(tmp_path, "ab")), validation=0.1, test=0.1)

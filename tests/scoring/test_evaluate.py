@@ -34,6 +34,15 @@ def test_scores_are_fractions_by_class_name(scene, cli):
     assert "mIoU 87.8%" in cli("evaluate", *scene[:2])[1]
 
 
+def test_each_sample_keeps_its_counts_and_outlines_are_scored_on_request(scene):
+    result = agriseg.evaluate(*scene[:2], outlines=True)
+    (sample,) = result.samples
+    assert (sample.name, sample.group, sample.matrix.sum()) == ("images/a.png", "images/a", 1950)
+    # Both predicted outlines are labelled, and a third labelled one is missed.
+    assert (result.outline_f1, result.overlap) == (pytest.approx(0.8), None)
+    assert agriseg.evaluate(*scene[:2]).outline_f1 is None
+
+
 def test_a_model_with_another_class_order_scores_the_same(scene, tmp_path):
     model = colour_model(tmp_path / "reversed.agriseg", dict(reversed(COLOURS.items())))
     assert agriseg.evaluate(model, scene[1], classes=list(COLOURS)).iou == agriseg.evaluate(*scene[:2]).iou

@@ -10,7 +10,7 @@ from agriseg.cli import options
 from agriseg.cli.console import progress_bars, split_names
 
 if TYPE_CHECKING:
-    from agriseg.scoring.evaluate import Evaluation
+    from agriseg.scoring.result import Evaluation
 
 
 def evaluate(

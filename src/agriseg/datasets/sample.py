@@ -19,11 +19,13 @@ class Labels:
     """The truth for a window (H, W): class ids with NODATA where unlabelled, and object ids with 0 for none.
 
     `target` marks the photo's main leaf, where the labels tell it from other leaves.
+    Where labels can overlap, `layers` holds all pixels of each class that was drawn, by its id.
     """
 
     classes: NDArray[np.uint8]
     instances: NDArray[np.int32] | None = None
     target: NDArray[np.bool_] | None = None
+    layers: Mapping[int, NDArray[np.bool_]] | None = None
 
 
 @dataclass(frozen=True, eq=False)

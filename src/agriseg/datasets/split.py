@@ -1,16 +1,17 @@
-"""Training and validation parts that share no plant, no copy of a photo and no ground."""
+"""Training, validation and test parts that share no plant, no copy of a photo and no ground."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.groups import merge
 from agriseg.datasets.layout import some_of
-from agriseg.datasets.sample import Dataset, Region, Sample
+from agriseg.datasets.sample import Dataset, Part, Region, Sample
 from agriseg.datasets.survey import Survey, survey
 from agriseg.errors import InputError
+from agriseg.imagery.pixels import Window
 
 _TRIALS = 200
 _FEWEST_GROUPS = 3
@@ -51,6 +52,49 @@ def split(dataset: Dataset, share: float = 0.1, seed: int = 0) -> Split:
     return _hold_out(dataset, found, train, share, seed)
 
 
+def partition(dataset: Dataset, *, validation: float, test: float, seed: int = 0) -> Dataset:
+    """Deal whole images anew into parts of about these shares: 0.1 and 0.1 give 8:1:1.
+
+    A share of 0 keeps the dataset's own part. Each sample's `group` names what it was kept together with.
+    """
+    if min(validation, test) < 0 or validation + test >= 1:
+        raise InputError(f"Shares of {validation:g} and {test:g} leave no training part. Try 0.1 and 0.1.")
+    found = survey(dataset)
+    if found.findings:
+        raise InputError(found.findings[0].message)
+    pooled = dataset.samples + dataset.validation * bool(validation) + dataset.test * bool(test)
+    regions = [_whole(found, sample) for sample in pooled if _regions(found, [sample])]
+    if not regions:
+        raise InputError(f"{dataset.path}: nothing labelled is left to split. Add labelled images.")
+    footprints = _footprints(found, regions)
+    groups = np.array(_group(found, regions, footprints, by_block=False))
+    names = {group: region.sample.group for group, region in zip(groups, regions, strict=True)}
+    by_group = _by_group(groups, regions)
+    total = by_group.sum()
+    is_left = np.ones(len(regions), bool)
+
+    def samples(part: Part, taken: NDArray[np.bool_]) -> tuple[Sample, ...]:
+        if not taken.any():
+            raise InputError(
+                f"{dataset.path}: {len(by_group)} separate plant(s), field(s) or photo(s) are too few for a "
+                f"{part} part with every class. Add images, or put them in train, val and test folders."
+            )
+        return tuple(
+            replace(regions[i].sample, part=part, group=names[groups[i]]) for i in np.flatnonzero(taken)
+        )
+
+    def hold_out(part: Part, share: float) -> tuple[Sample, ...]:
+        left = np.unique(groups[is_left])
+        chosen = _choose(by_group[left], share * total / by_group[left].sum(), seed) if len(left) > 1 else []
+        is_held = is_left & np.isin(groups, left[chosen])
+        is_left[is_held | _overlaps(footprints, is_held)] = False
+        return samples(part, is_held)
+
+    tested = hold_out("test", test) if test else dataset.test
+    validated = hold_out("validation", validation) if validation else dataset.validation
+    return replace(dataset, samples=samples("train", is_left), validation=validated, test=tested)
+
+
 def leaks(dataset: Dataset) -> list[tuple[Sample, Sample]]:
     """Each training sample that is a copy of a validation or test sample, with that sample."""
     held = {*dataset.validation, *dataset.test}
@@ -62,14 +106,26 @@ def _regions(found: Survey, samples: Sequence[Sample]) -> list[Region]:
     return [r for sample in samples for r in found.samples[sample].regions if r.class_pixels.any()]
 
 
+def _whole(found: Survey, sample: Sample) -> Region:
+    each = found.samples[sample]
+    return Region(sample, Window(0, 0, *each.shape), np.sum([r.class_pixels for r in each.regions], axis=0))
+
+
+def _by_group(groups: NDArray[np.int64], regions: Sequence[Region]) -> NDArray[np.float64]:
+    """Each group's pixels per class."""
+    pixels = np.zeros((groups.max() + 1, len(regions[0].class_pixels)))
+    np.add.at(pixels, groups, [region.class_pixels for region in regions])
+    return pixels
+
+
 def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: float, seed: int) -> Split:
     pixels = np.array([region.class_pixels for region in regions])
     area = sum(region.window.height * region.window.width for region in regions)
     is_sparse = pixels.sum() < min(_FEWEST_SPARSE_PIXELS, area / 4)
     footprints = _footprints(found, regions)
-    groups = np.array(_group(found, regions, footprints))
-    by_group = np.zeros((groups.max() + 1, pixels.shape[1]))
-    np.add.at(by_group, groups, pixels)
+    mosaics = {region.sample.group for region in regions if found.samples[region.sample].is_mosaic}
+    groups = np.array(_group(found, regions, footprints, by_block=len(mosaics) < _ENOUGH_MOSAICS))
+    by_group = _by_group(groups, regions)
     chosen = [] if is_sparse or len(by_group) < _FEWEST_GROUPS else _choose(by_group, share, seed)
     if not chosen:
         note = "There are too few separate labels to hold any out, so all are trained on and none validates."
@@ -110,8 +166,10 @@ def _footprints(found: Survey, regions: Sequence[Region]) -> NDArray[np.float64]
     return boxes
 
 
-def _group(found: Survey, regions: Sequence[Region], footprints: NDArray[np.float64]) -> list[int]:
-    mosaics = {region.sample.group for region in regions if found.samples[region.sample].is_mosaic}
+def _group(
+    found: Survey, regions: Sequence[Region], footprints: NDArray[np.float64], by_block: bool
+) -> list[int]:
+    """Number the regions that belong together. With `by_block`, those of one mosaic need not."""
     copy_keys: dict[Sample, list[Hashable]] = {}
     for pair in found.copies:
         for sample in pair:
@@ -123,8 +181,8 @@ def _group(found: Survey, regions: Sequence[Region], footprints: NDArray[np.floa
 
     def keys(index: int, tiles_a_side: int) -> Iterator[Hashable]:
         region, box = regions[index], footprints[index]
-        by_block = not is_tile[index] and len(mosaics) < _ENOUGH_MOSAICS
-        yield (region.sample.group, region.window) if by_block else region.sample.group
+        is_block = by_block and not is_tile[index]
+        yield (region.sample.group, region.window) if is_block else region.sample.group
         yield from copy_keys.get(region.sample, ())
         if not np.isnan(box[0]):
             yield tuple(box)  # The same ground on another date.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +47,16 @@ class Survey:
     findings: tuple[Finding, ...]
 
 
-@lru_cache(maxsize=2)
+_surveys: WeakKeyDictionary[Dataset, Survey] = WeakKeyDictionary()
+
+
 def survey(dataset: Dataset) -> Survey:
+    if dataset not in _surveys:
+        _surveys[dataset] = _survey_all(dataset)
+    return _surveys[dataset]
+
+
+def _survey_all(dataset: Dataset) -> Survey:
     """In a very large dataset, the samples that are not read are given the others' mean class shares."""
     everything = dataset.every_sample
     read = set(spread([sample for sample in everything if sample.class_pixels] or everything))

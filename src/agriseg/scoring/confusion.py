@@ -1,5 +1,6 @@
 """One confusion matrix, and every score that derives from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,28 @@ def count_pairs(truth: NDArray[np.uint8], predicted: NDArray[np.uint8], classes:
     scored = (truth != NODATA) & (predicted != NODATA)
     pairs = truth[scored].astype(np.uint16) * classes + predicted[scored]
     return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+
+
+def count_overlapping(
+    truth: NDArray[np.uint8],
+    layers: Iterable[tuple[int, NDArray[np.bool_]]],
+    predicted: NDArray[np.uint8],
+    classes: int,
+) -> NDArray[np.int64]:
+    """As `count_pairs`, where `layers` give pixels further true classes: each an id and its pixels.
+
+    This is the Agriculture-Vision challenge's rule. A prediction that is one of a pixel's labels is a hit
+    for all of them, and any other is a miss for all of them.
+    """
+    covered = [(id_, marked & (truth != id_)) for id_, marked in layers]
+    is_shared = np.logical_or.reduce([np.zeros(truth.shape, bool), *(marked for _, marked in covered)])
+    is_shared &= (truth != NODATA) & (predicted != NODATA)
+    matrix = count_pairs(truth[~is_shared], predicted[~is_shared], classes)
+    labels = [np.where(marked[is_shared], id_, NODATA).astype(np.uint8) for id_, marked in covered]
+    labels.append(truth[is_shared])
+    answer = predicted[is_shared]
+    is_hit = np.any(np.equal(labels, answer), axis=0)
+    return sum((count_pairs(label, np.where(is_hit, label, answer), classes) for label in labels), matrix)
 
 
 @dataclass(frozen=True)
@@ -37,6 +60,7 @@ class Confusion:
 
     @property
     def f1(self) -> dict[str, float | None]:
+        """Also called Dice."""
         return self._hits_over((self.matrix.sum(0) + self.matrix.sum(1)) / 2)
 
     @property
@@ -46,6 +70,26 @@ class Confusion:
     @property
     def pixel_accuracy(self) -> float:
         return float(self.matrix.trace() / self.matrix.sum())
+
+    @property
+    def mean_recall(self) -> float:
+        """Also called mean pixel accuracy, MPA."""
+        return self._mean(self.recall)
+
+    @property
+    def mean_precision(self) -> float:
+        return self._mean(self.precision)
+
+    @property
+    def mean_f1(self) -> float:
+        return self._mean(self.f1)
+
+    @property
+    def kappa(self) -> float | None:
+        """Cohen's: agreement beyond what chance gives. None where both sides hold one and the same class."""
+        shares = self.matrix / self.matrix.sum()
+        by_chance = float(shares.sum(0) @ shares.sum(1))
+        return (self.pixel_accuracy - by_chance) / (1 - by_chance) if by_chance < 1 else None
 
     def _hits_over(self, totals: NDArray[Any]) -> dict[str, float | None]:
         return {
@@ -60,9 +104,10 @@ class Confusion:
         return {
             "miou": self.miou,
             "pixel_accuracy": self.pixel_accuracy,
-            "mean_recall": self._mean(self.recall),
-            "mean_precision": self._mean(self.precision),
-            "mean_f1": self._mean(self.f1),
+            "mean_recall": self.mean_recall,
+            "mean_precision": self.mean_precision,
+            "mean_f1": self.mean_f1,
+            "kappa": self.kappa,
             "iou": self.iou,
             "recall": self.recall,
             "precision": self.precision,

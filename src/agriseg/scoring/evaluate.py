@@ -1,9 +1,8 @@
 """Score a model on labelled data, at the labels' own resolution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,39 +19,12 @@ from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 from agriseg.models.classify import classify, photo_classes, see_whole
 from agriseg.models.model import Model, ModelLike, load_model
-from agriseg.scoring.confusion import Confusion, count_pairs
-from agriseg.scoring.instances import boundary_f1, leaf_count, symmetric_best_dice
+from agriseg.scoring.confusion import count_overlapping, count_pairs
+from agriseg.scoring.instances import boundary_f1, count_outlines, leaf_count, symmetric_best_dice
+from agriseg.scoring.result import Evaluation, SampleScore
 
-WORST_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """`leaves` holds the means of `sbd`, `count_error` and `boundary_f1` where single leaves were scored."""
-
-    confusion: Confusion
-    images: int
-    worst: dict[str, float]
-    leaves: dict[str, float]
-    notes: list[str]
-
-    @property
-    def miou(self) -> float:
-        return self.confusion.miou
-
-    @property
-    def iou(self) -> dict[str, float | None]:
-        return self.confusion.iou
-
-    def as_dict(self) -> dict[str, Any]:
-        worst = [{"image": name, "miou": miou} for name, miou in self.worst.items()]
-        details = {
-            "classes": self.confusion.classes,
-            "images": self.images,
-            "worst": worst,
-            "notes": self.notes,
-        }
-        return self.confusion.as_dict() | self.leaves | details
+_MOSAIC_TILE = 512, 512
+"""A mosaic's outlines get the tolerance of a tile of this size."""
 
 
 def evaluate(
@@ -64,11 +36,13 @@ def evaluate(
     labels: PathLike | None = None,
     instances: bool = False,
     gsd_m: float | None = None,
+    outlines: bool = False,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Score a dataset's test part, or else its validation part, or else all of it.
 
     Classes match by name. Masks without names are taken to use the model's ids, unless `classes` names them.
+    `outlines` adds the boundary F1 score of the outlines between classes.
     """
     loaded = load_model(model)
     of_leaves = instances or "instances" in loaded.card.outputs
@@ -80,27 +54,20 @@ def evaluate(
     match = _match_classes(loaded, data, samples, are_named=classes is not None)
     # The connected pieces of a class mask are single leaves only on the caller's word.
     of_leaves = instances or (of_leaves and data.has_objects)
-    matrices, leaf_scores = {}, []
+    scores = []
     for done, sample in enumerate(samples, start=1):
-        matrices[sample], scores = _score(loaded, sample, match, of_leaves, notes)
-        if scores:
-            leaf_scores.append(scores)
+        found = survey(data).samples[sample]
+        outline_shape = (_MOSAIC_TILE if found.is_mosaic else found.shape) if outlines else None
+        scores.append(_score(loaded, sample, match, of_leaves, outline_shape, notes))
         progress("Scoring", done / len(samples))
-    each = {s.name: Confusion(match.names, matrix).miou for s, matrix in matrices.items() if matrix.any()}
-    if not each:
+    if not (scored := tuple(score for score in scores if score.matrix.any())):
         raise InputError(f"{data.path}: no pixel is both labelled and imaged, so there is nothing to score.")
-    return Evaluation(
-        Confusion(match.names, np.sum(list(matrices.values()), axis=0)),
-        len(each),
-        {name: each[name] for name in sorted(each, key=each.__getitem__)[:WORST_SHOWN]},
-        {key: float(np.mean([s[key] for s in leaf_scores])) for key in (leaf_scores or [{}])[0]},
-        list(dict.fromkeys(notes)),
-    )
+    return Evaluation(match.names, scored, list(dict.fromkeys(notes)))
 
 
 def _check(data: Dataset, samples: Sequence[Sample]) -> list[str]:
     """Refuse labels that do not lie on their photos, and give the notes on how the others were read."""
-    findings = [*data.findings, *check_rotation(survey(data))]
+    findings = [*data.findings, *survey(data).findings, *check_rotation(survey(data))]
     raise_if_spoiled(findings)
     notes = [finding.message for finding in findings]
     if len(samples) < len(data.every_sample):
@@ -141,21 +108,46 @@ def _match_classes(model: Model, data: Dataset, samples: Sequence[Sample], are_n
 
 
 def _score(
-    model: Model, sample: Sample, match: _Match, of_leaves: bool, notes: list[str]
-) -> tuple[NDArray[np.int64], dict[str, float]]:
-    """One sample's confusion matrix, and the scores of its single leaves if it has any labelled."""
-    count = len(match.names)
-    matrix, leaf_scores = np.zeros((count, count), np.int64), {}
+    model: Model,
+    sample: Sample,
+    match: _Match,
+    of_leaves: bool,
+    outline_shape: tuple[int, int] | None,
+    notes: list[str],
+) -> SampleScore:
+    leaf_scores = {}
     with closing(sample.open_image()) as imagery:
         parts = classify(model, imagery, notes)
         if of_leaves:
             scores, valid = see_whole(model, imagery)
             leaf_scores = _score_leaves(scores.instances, sample.read_labels(Window(0, 0, *valid.shape)))
             parts = photo_classes(scores, valid) if model.card.photo_side_px else parts
-        for window, predicted in parts:
-            truth = match.true_ids[sample.read_labels(window).classes]
-            matrix += count_pairs(truth, match.predicted_ids[predicted], count)
-    return matrix, leaf_scores
+        return _count(sample, parts, match, outline_shape, leaf_scores)
+
+
+def _count(
+    sample: Sample,
+    parts: Iterable[tuple[Window, NDArray[np.uint8]]],
+    match: _Match,
+    outline_shape: tuple[int, int] | None,
+    leaf_scores: dict[str, float],
+) -> SampleScore:
+    count = len(match.names)
+    plain, overlapping, outlines = [], [], []
+    for window, part in parts:
+        labels = sample.read_labels(window)
+        truth, predicted = match.true_ids[labels.classes], match.predicted_ids[part]
+        plain.append(count_pairs(truth, predicted, count))
+        if labels.layers is not None:
+            layers = [(int(match.true_ids[id_]), marked) for id_, marked in labels.layers.items()]
+            overlapping.append(count_overlapping(truth, layers, predicted, count))
+        if outline_shape:
+            scored = (truth != NODATA) & (predicted != NODATA)
+            outlines.append(count_outlines(predicted, truth, scored, outline_shape))
+    totals = (np.sum(counts, axis=0) if counts else None for counts in (overlapping, outlines))
+    return SampleScore(
+        sample.name, sample.group, np.sum(plain, axis=0), next(totals), next(totals), leaf_scores
+    )
 
 
 def _score_leaves(leaves: NDArray[np.int32], labels: Labels) -> dict[str, float]:

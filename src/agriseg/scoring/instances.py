@@ -1,4 +1,4 @@
-"""Scores of single leaves. Maps (H, W) hold any positive id per leaf, and 0 for none."""
+"""Scores of leaves and outlines. A map of leaves (H, W) holds any positive id per leaf, and 0 for none."""
 
 from typing import Any
 
@@ -29,19 +29,31 @@ def symmetric_best_dice(predicted: NDArray[Any], truth: NDArray[Any]) -> float:
 
 def boundary_f1(predicted: NDArray[Any], truth: NDArray[Any]) -> float:
     """The F1 score of outline pixels, each a hit if the other map has an outline within the tolerance."""
-    outlines = [_outline(ids) for ids in (predicted, truth)]
-    if not all(outline.any() for outline in outlines):
-        return float(not any(outline.any() for outline in outlines))
-    tolerance = max(1.0, BOUNDARY_TOLERANCE * float(np.hypot(*truth.shape)))
-    precision, recall = (
-        float((cv2.distanceTransform((~other).view(np.uint8), cv2.DIST_L2, 5)[own] <= tolerance).mean())
+    return f1_of_outlines(count_outlines(predicted, truth, np.ones(truth.shape, bool), truth.shape))
+
+
+def count_outlines(
+    predicted: NDArray[Any], truth: NDArray[Any], scored: NDArray[np.bool_], image_shape: tuple[int, ...]
+) -> NDArray[np.int64]:
+    """The predicted and the true outline's pixels (2, 2): those near the other outline, and all."""
+    outlines = [_outline(ids, scored) for ids in (predicted, truth)]
+    tolerance = max(1.0, BOUNDARY_TOLERANCE * float(np.hypot(*image_shape)))
+    distances = [
+        cv2.distanceTransform((~other).view(np.uint8), cv2.DIST_L2, 5)[own]
         for own, other in (outlines, outlines[::-1])
-    )
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    ]
+    return np.array([(np.count_nonzero(each <= tolerance), each.size) for each in distances], np.int64)
 
 
-def _outline(ids: NDArray[Any]) -> NDArray[np.bool_]:
+def f1_of_outlines(counts: NDArray[np.int64]) -> float:
+    if not counts.all():
+        return float(not counts.any())
+    precision, recall = counts[:, 0] / counts[:, 1]
+    return float(2 * precision * recall / (precision + recall))
+
+
+def _outline(ids: NDArray[Any], scored: NDArray[np.bool_]) -> NDArray[np.bool_]:
     outline = np.zeros(ids.shape, bool)
-    outline[1:] |= ids[1:] != ids[:-1]
-    outline[:, 1:] |= ids[:, 1:] != ids[:, :-1]
-    return outline
+    outline[1:] |= (ids[1:] != ids[:-1]) & scored[:-1]
+    outline[:, 1:] |= (ids[:, 1:] != ids[:, :-1]) & scored[:, :-1]
+    return outline & scored
