@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agriseg.app.server import serve_app as serve_app
     from agriseg.demo import run_demo as run_demo
     from agriseg.errors import InputError as InputError
     from agriseg.field.map import map_field as map_field
@@ -24,6 +25,7 @@ _MODULES = {
     "evaluate": "scoring.evaluate",
     "predict": "prediction",
     "run_demo": "demo",
+    "serve_app": "app.server",
     "train": "training.train",
     "InputError": "errors",
     "map_field": "field.map",
@@ -34,7 +36,9 @@ _MODULES = {
     "measure_leaves": "leaf.measure",
     "write_sheet": "leaf.sheet",
 }
-__all__ = [name for name in _MODULES if name != "train"]  # `import *` must work without PyTorch.
+_EXTRAS = {"train": ("Training", "train"), "serve_app": ("The app", "app")}
+"""For each name that needs an extra: what it does, and the extra."""
+__all__ = [name for name in _MODULES if name not in _EXTRAS]  # `import *` must work without them.
 
 if not TYPE_CHECKING:
 
@@ -44,10 +48,11 @@ if not TYPE_CHECKING:
         try:
             return getattr(import_module(f"agriseg.{_MODULES[name]}"), name)
         except ModuleNotFoundError as error:
-            if name != "train":
+            if name not in _EXTRAS:
                 raise
             from agriseg.errors import InputError
 
+            what, extra = _EXTRAS[name]
             raise InputError(
-                f'Training needs {error.name}. Install it from the agriseg folder: pip install ".[train]"'
+                f'{what} needs {error.name}. Install it from the agriseg folder: pip install ".[{extra}]"'
             ) from error

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from agriseg.cli.app import web_app
 from agriseg.cli.demo import demo
 from agriseg.cli.evaluate import evaluate
 from agriseg.cli.growth import growth
@@ -27,6 +28,7 @@ app = typer.Typer(
 
 
 app.command()(demo)
+app.command("app")(web_app)
 app.command("map")(map_rasters)
 app.command()(prescribe)
 app.command()(measure)

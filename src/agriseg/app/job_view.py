@@ -1,0 +1,71 @@
+"""A job's progress, with a way to cancel it, and its error if it fails."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from nicegui import ui
+from nicegui.events import UiEventArguments, handle_event
+
+from agriseg.app import jobs
+from agriseg.app.frame import notice
+from agriseg.app.workspace import Workspace
+
+_POLL_S = 0.25
+
+
+class JobView:
+    """Follows the jobs under `key`, also one that was started before the page was loaded.
+
+    `on_done` gets the result of each job that ends while the page is open. `buttons` hide while one runs.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        key: str,
+        on_done: Callable[[Any], object],
+        *buttons: ui.element,
+        cancel: str = "Cancel",
+    ) -> None:
+        self._workspace, self._key, self._on_done, self._buttons = workspace, key, on_done, buttons
+        self._settled = None if jobs.is_running(key) else jobs.latest.get(key)
+        with ui.column().classes("job") as self._box:
+            self._bar = ui.linear_progress(show_value=False, size="8px").props("rounded instant-feedback")
+            with ui.row().classes("spread"):
+                self._status = ui.label().classes("muted")
+                self._cancel = ui.button(cancel, on_click=lambda: jobs.latest[key].cancel())
+                self._cancel.props("flat dense")
+        self._error = notice("", "error")
+        self._box.visible = False
+        ui.timer(_POLL_S, self._follow)
+
+    def start(self, call: Callable[..., object]) -> None:
+        jobs.start(self._key, call)
+        self._follow()
+
+    def _follow(self) -> None:
+        job = jobs.latest.get(self._key)
+        if job is None or job is self._settled:
+            return
+        state = job.state
+        self._box.visible = state == "running"
+        for button in self._buttons:
+            button.visible = state != "running"
+        self._error.text = self._workspace.shorten(job.error) if state == "failed" else ""
+        if state == "running":
+            self._show(job)
+            return
+        self._settled = job
+        if state == "done":
+            ended = UiEventArguments(sender=self._box, client=self._box.client)
+            handle_event(lambda: self._on_done(job.result), ended)  # Awaits it, if it is a coroutine.
+
+    def _show(self, job: jobs.Job[Any]) -> None:
+        task, share = job.steps[-1]
+        minutes, seconds = divmod(int(time.monotonic() - job.started), 60)
+        doing = "Stopping" if job.is_stopping else task.partition(":")[0]
+        self._status.text = f"{doing} · {minutes}:{seconds:02}"
+        self._bar.value = share
+        self._bar.props.set_bool("indeterminate", job.is_stopping or not 0 < share < 1)
+        self._cancel.enabled = not job.is_stopping
