@@ -12,6 +12,7 @@ from agriseg.leaf.growth.analyse import analyse_growth
 from agriseg.leaf.growth.curves import curves_of
 from agriseg.leaf.growth.fits import Logistic, fit_logistic, relative_growth_rate
 from agriseg.leaf.growth.frames import read_series
+from agriseg.leaf.growth.student import t_95, two_sided_p
 from agriseg.leaf.growth.tracking import track
 from agriseg.leaf.growth.treatments import compare
 
@@ -249,3 +250,10 @@ def test_metadata_names_photos_or_plants(tmp_path):
 def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, options, message):
     with pytest.raises(InputError, match=message):
         series(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 4.5, 33.3, 1000, 20_000])
+def test_students_t_agrees_with_scipy(freedom):
+    assert t_95(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-9)
+    for t in (0, -0.5, 3, 30):
+        assert two_sided_p(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), rel=1e-8)

@@ -1,18 +1,16 @@
-import io
 import re
 
 import cv2
 import numpy as np
 import pytest
 from leaf_drawings import PAPER, ellipse, leaf_model, paint, paper, tilted
-from PIL import Image
 
 from agriseg import InputError, load_model
 from agriseg.imagery.photo import open_photo
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.references import scale_finder
 from agriseg.leaf.scale import NoScale, rectangle
-from agriseg.leaf.sheet import MARKERS, draw_sheet
+from agriseg.leaf.sheet import MARKERS, PRINT_PX_PER_CM, draw_sheet
 from agriseg.leaf.survey import survey_photo
 
 BLACK, RED, BLUE = (20, 20, 20), (220, 30, 40), (30, 60, 200)
@@ -26,9 +24,11 @@ def model(tmp_path_factory):
 
 
 def printed_sheet(paper_name="a4"):
-    picture = io.BytesIO()
-    draw_sheet(paper_name).savefig(picture, dpi=PX_PER_CM * 2.54, format="png")
-    return np.array(Image.open(picture).convert("RGB"))
+    shrink = PX_PER_CM / PRINT_PX_PER_CM
+    page = cv2.resize(
+        np.array(draw_sheet(paper_name)), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA
+    )
+    return np.dstack([page] * 3)
 
 
 def with_leaf(rgb, centre):

@@ -2,20 +2,16 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from agriseg.errors import InputError
 from agriseg.jobs.batch import PathLike
 from agriseg.jobs.outputs import whole
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.scale import NoScale, Points, Scale, fit_plane, plane_variants, project, rectangle
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from agriseg.leaf.scale import NoScale, Scale, fit_plane, plane_variants, project, rectangle
 
 PAPERS_CM = {"a4": (21.0, 29.7), "letter": (21.59, 27.94)}
 MARKER_CM = 2.0
@@ -31,6 +27,9 @@ FIRST_MARKER_ID = 871
 MIN_MARKERS = 4
 MAX_MISFIT_CM = 0.15
 CHECK_BAR_CM = 10
+PRINT_PX_PER_CM = 210
+"""At this resolution, every edge in every marker lies between two pixels."""
+_INK = 100
 
 
 def find_sheet(photo: Pyramid) -> Scale | NoScale:
@@ -61,46 +60,37 @@ def write_sheet(output: PathLike, *, paper: str = "a4") -> Path:
     path = Path(output)
     if path.suffix.lower() != ".pdf":
         raise InputError(f"{path}: the sheet is a PDF. Give -o a name that ends in .pdf.")
-    figure = draw_sheet(paper)
+    page = draw_sheet(paper).convert("1")  # Stored without loss, and small.
     with whole(path) as draft:
-        figure.savefig(draft, format="pdf", metadata={"Title": "agriseg scale sheet", "CreationDate": None})
+        page.save(draft, "PDF", resolution=PRINT_PX_PER_CM * 2.54, title="agriseg scale sheet")
     return path
 
 
-def draw_sheet(paper: str) -> "Figure":
-    """The sheet as a figure of the paper's true size."""
-    from matplotlib.figure import Figure
+def draw_sheet(paper: str) -> Image.Image:
+    """The sheet in grey levels, at `PRINT_PX_PER_CM`."""
+    from PIL import ImageDraw
 
     if paper.lower() not in PAPERS_CM:
         raise InputError(f"{paper!r} is not a known paper. Choose {' or '.join(PAPERS_CM)}.")
-    width, height = PAPERS_CM[paper.lower()]
-    figure = Figure(figsize=(width / 2.54, height / 2.54))
-    page = figure.add_axes((0, 0, 1, 1), xlim=(-width / 2, width / 2), ylim=(height / 2, -height / 2))
-    page.set_axis_off()
+    width, height = (round(side_cm * PRINT_PX_PER_CM) for side_cm in PAPERS_CM[paper.lower()])
+
+    def at(x_cm: float, y_cm: float) -> tuple[int, int]:
+        return width // 2 + round(x_cm * PRINT_PX_PER_CM), height // 2 + round(y_cm * PRINT_PX_PER_CM)
+
+    page = Image.new("L", (width, height), "white")
     for number, corners in enumerate(MARKERS):
-        _draw_marker(page, number, corners)
-    half = CHECK_BAR_CM / 2
-    page.plot([-half, half], [12.0, 12.0], color="0.4", linewidth=0.8, marker="|", markersize=9)
+        marker = _dictionary().generateImageMarker(number, round(MARKER_CM * PRINT_PX_PER_CM))
+        page.paste(Image.fromarray(marker), at(*corners[0]))
+    pen, half = ImageDraw.Draw(page), CHECK_BAR_CM / 2
+    pen.line([at(-half, 12), at(half, 12)], _INK, 6)
+    for end in (-half, half):
+        pen.line([at(end, 11.85), at(end, 12.15)], _INK, 6)
     for y, text in (
         (-12.1, "agriseg scale sheet. Lay leaves flat, apart, and clear of the markers."),
         (11.7, f"Print at 100% (actual size). This bar must measure {CHECK_BAR_CM} cm."),
     ):
-        page.text(0, y, text, ha="center", fontsize=9, color="0.4")
-    return figure
-
-
-def _draw_marker(page: "Axes", number: int, corners: Points) -> None:
-    from matplotlib.patches import PathPatch
-    from matplotlib.path import Path as Outline
-
-    cells = _dictionary().generateImageMarker(number, _dictionary().markerSize + 2)
-    side = MARKER_CM / len(cells)
-    black = [
-        corners[0] + rectangle(col * side, row * side, side, side) for row, col in np.argwhere(cells == 0)
-    ]
-    # As one path, the cells print without hairlines between them.
-    outline = Outline.make_compound_path_from_polys(np.array(black))
-    page.add_patch(PathPatch(outline, facecolor="black", linewidth=0, snap=False))
+        pen.text(at(0, y), text, _INK, anchor="ms", font_size=0.34 * PRINT_PX_PER_CM)
+    return page
 
 
 @cache

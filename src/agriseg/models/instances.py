@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.models.watershed import watershed
+
 OFFSET_UNIT_PX = 32
 CONTACT_REACH_PX = 2
 CORE_LOGIT = -2.0
@@ -18,8 +20,6 @@ def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) ->
     clump_count, clumps = cv2.connectedComponents(leaf.view(np.uint8))
     if planes is None:
         return np.asarray(clumps, np.int32)
-    from skimage.segmentation import watershed
-
     contact = planes[0]
     is_core = leaf & (contact < CORE_LOGIT)
     core_count, cores = cv2.connectedComponents(is_core.view(np.uint8), connectivity=4)
@@ -29,7 +29,7 @@ def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) ->
     clump_of[cores] = clumps
     np.maximum.at(largest, clump_of, sizes)
     kept = sizes >= np.maximum(SMALLEST_CORE_PX, SMALLEST_CORE_SHARE * largest[clump_of])
-    return np.asarray(watershed(contact, cores * kept[cores], mask=leaf), np.int32)
+    return watershed(contact, cores * kept[cores], leaf)
 
 
 def instance_truth(leaves: NDArray[np.uint16]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

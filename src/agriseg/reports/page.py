@@ -27,6 +27,10 @@ def write_page(path: Path, template: str, **data: object) -> None:
     _templates().get_template(template).stream(**data).dump(str(path), encoding="utf-8", errors="replace")
 
 
+def render(template: str, **data: object) -> str:
+    return _templates().get_template(template).render(**data)
+
+
 def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 

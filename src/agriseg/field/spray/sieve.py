@@ -19,9 +19,6 @@ class Sieve:
     def __init__(
         self, masks: Iterable[tuple[Window, NDArray[np.bool_]]], grid: Grid, least_m2: float
     ) -> None:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         self._grid, self._least_m2 = grid, least_m2 * (1 - 1e-9)  # A patch of just that size stays.
         self._first_ids: dict[Window, int] = {}
         areas_m2, links, count = [np.zeros(1)], [np.zeros((2, 0), np.int64)], 1
@@ -39,8 +36,7 @@ class Sieve:
             facing = np.hstack([[ids[labels[0]], above[cols]], [ids[labels[:, 0]], beside]])
             links.append(np.unique(facing[:, facing.all(axis=0)], axis=1))
             above[cols], beside = ids[labels[-1]], ids[labels[:, -1]]
-        ends = np.concatenate(links, axis=1)
-        _, patch = connected_components(coo_array((np.ones(ends.shape[1]), ends), (count, count)), False)
+        patch = _lowest_linked(np.concatenate(links, axis=1), count)
         self._whole_areas_m2 = np.bincount(patch, np.concatenate(areas_m2))[patch]
 
     def keep(self, window: Window, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -60,3 +56,13 @@ class Sieve:
         rim = np.unique(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]))
         pixel_m2 = self._grid.pixel_areas_m2(window.row + window.height / 2, window.col + window.width / 2)
         return labels, np.bincount(labels[mask], minlength=count) * np.asarray(pixel_m2), rim[rim > 0]
+
+
+def _lowest_linked(links: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """For each id, the lowest one that any chain of `links` (2, N) joins it to."""
+    lowest = np.arange(count)
+    while np.not_equal(*(ends := lowest[links])).any():
+        np.minimum.at(lowest, ends.max(axis=0), ends.min(axis=0))
+        while (lowest[lowest] != lowest).any():
+            lowest = lowest[lowest]
+    return lowest

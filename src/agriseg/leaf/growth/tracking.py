@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import cv2
+import lap
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from agriseg.datasets.mask_files import open_mask
 from agriseg.errors import InputError
@@ -95,7 +95,8 @@ def _follow(tracks: Sequence[_Track], view: _View) -> dict[int, _Track]:
     lowest, best = np.inf, (np.empty((0, 2), int), [each.shape for each in tracks])
     for penalty, shapes in _placings(tracks, view):
         costs = _costs(shapes, view) + _MISSED_FRAME_COST * np.array([[each.missed] for each in tracks])
-        pairs = np.column_stack(linear_sum_assignment(np.minimum(costs, _WORST_MATCH)))
+        _, leaf_of, _ = lap.lapjv(np.minimum(costs, _WORST_MATCH), extend_cost=True)
+        pairs = np.column_stack([np.arange(len(tracks)), leaf_of])[leaf_of >= 0]
         paired = costs[tuple(pairs.T)]
         cost = penalty + np.sort(np.minimum(paired, _WORST_MATCH))[:most_pairs].mean()
         if cost < lowest:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from agriseg.leaf.growth.curves import Curve, Unit, fitted
 from agriseg.leaf.growth.fits import Estimate, relative_growth_rate
 from agriseg.leaf.growth.frames import natural
+from agriseg.leaf.growth.student import t_95, two_sided_p
 
 _SAME_ROUND_SHARE = 0.25
 """Plants are photographed one after another. Times this near, as a share of the usual step, are one round."""
@@ -111,7 +111,7 @@ def _variance_of_mean(values: Sequence[float]) -> float:
 def _estimate(value: float, variance: float, freedom: float) -> Estimate:
     if not variance:
         return Estimate(value)
-    margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    margin = t_95(float(freedom)) * float(np.sqrt(variance))
     return Estimate(value, value - margin, value + margin)
 
 
@@ -122,7 +122,7 @@ def _welch(group: Group, baseline: Group) -> Difference:
     if counts.min() < 2 or not variances.any():
         return Difference(group.treatment, baseline.treatment, Estimate(difference), None)
     freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    p = float(2 * stdtr(freedom, -abs(difference) / np.sqrt(variances.sum())))
+    p = two_sided_p(difference / np.sqrt(variances.sum()), freedom)
     return Difference(group.treatment, baseline.treatment, _estimate(difference, variances.sum(), freedom), p)
 
 
