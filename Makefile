@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint wheel benchmark
 
 demo: .venv/base.installed
 	$(BIN)/agriseg demo
@@ -14,6 +14,9 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel:
+	PYTHON=$(PYTHON) bash .ci/wheel
 
 benchmark: .venv/dev.installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
