@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class ModelError(InputError):
     """The model cannot be used, whatever the input. It ends a batch."""
+
+
+class ClusterError(InputError):
+    """The scheduler or a worker cannot be used, whatever the input. It ends a batch."""

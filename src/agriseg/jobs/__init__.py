@@ -1,1 +1,1 @@
-"""Batches: finding inputs, naming outputs, and writing them whole or not at all."""
+"""Batches: finding inputs, running them here or on a cluster, resuming, and writing results whole."""

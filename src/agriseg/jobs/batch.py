@@ -1,18 +1,22 @@
-"""Many inputs, one at a time: a bad file is listed and the rest are still done."""
+"""Many inputs: a bad file is listed and the rest are still done."""
 
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Generic, TypeAlias, TypeVar
 
-from agriseg.errors import InputError, ModelError
+from agriseg.errors import ClusterError, InputError, ModelError
+from agriseg.imagery.url import Location, local_path
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Refusal: TypeAlias = InputError | OSError
+"""Why one item could not be done."""
 PathLike: TypeAlias = str | os.PathLike[str]
 Progress: TypeAlias = Callable[[str, float], None]
 """Called with what is being done and the share of it that is finished, from 0 to 1."""
@@ -32,21 +36,28 @@ class Input:
 
 @dataclass(frozen=True)
 class Failure:
-    path: Path
+    path: Location
     message: str
 
 
 @dataclass(frozen=True)
 class Batch(Generic[Result]):
+    """`skipped` counts the results that an earlier run had already made."""
+
     results: list[Result]
     failures: list[Failure]
+    skipped: int = 0
+
+
+def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def find_inputs(
     paths: PathLike | Iterable[PathLike], suffixes: Collection[str], output: Path | None = None
 ) -> list[Input]:
     """List the given files and those in the given folders, but for hidden files and the `output` folder."""
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    given = [local_path(path) for path in listed(paths)]
     found = (
         file for path in given for file in (_files_in(path, suffixes, output) if path.is_dir() else [path])
     )
@@ -57,13 +68,17 @@ def find_inputs(
         raise InputError(
             "The inputs lie on different drives, so their results have no names. Run once for each."
         )
-    root = os.path.commonpath([file.parent for file in files])
+    return [Input(*pair) for pair in zip(files.values(), result_names(list(files)), strict=True)]
+
+
+def result_names(files: Sequence[PurePath]) -> list[PurePosixPath]:
+    """The name of each absolute path's result. See `Input`."""
+    root = os.path.commonpath([file.parent for file in files]).replace(os.sep, "/")
     names = [PurePosixPath(file.relative_to(root).as_posix()) for file in files]
     stems = Counter(str(name.with_suffix("")).casefold() for name in names)
     # a.jpg and a.png keep their endings, so that their results differ.
     return [
-        Input(file, name.with_suffix("") if stems[str(name.with_suffix("")).casefold()] == 1 else name)
-        for file, name in zip(files.values(), names, strict=True)
+        name.with_suffix("") if stems[str(name.with_suffix("")).casefold()] == 1 else name for name in names
     ]
 
 
@@ -102,28 +117,49 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: i
             yield running.popleft().result()
 
 
+def attempt(work: Callable[[Item], Result], item: Item) -> Result | Refusal:
+    """The result, or the error if it concerns this item alone."""
+    try:
+        return work(item)
+    except (ModelError, ClusterError):
+        raise
+    except (InputError, OSError) as error:
+        return error
+
+
+def gather(
+    paths: Sequence[Location], outcomes: Iterable[tuple[int, Result | Refusal]], progress: Progress
+) -> Batch[Result]:
+    """Put numbered outcomes in the order of their inputs. A single input's error is raised, not listed."""
+    results: dict[int, Result] = {}
+    failures: dict[int, Failure] = {}
+    for done, (number, outcome) in enumerate(outcomes, start=1):
+        if not isinstance(outcome, InputError | OSError):
+            results[number] = outcome
+        elif len(paths) == 1:
+            raise outcome
+        else:
+            failures[number] = _failure(paths[number], str(outcome))
+        progress("Files", done / len(paths))
+    return Batch([results[each] for each in sorted(results)], [failures[each] for each in sorted(failures)])
+
+
+def _failure(path: Location, message: str) -> Failure:
+    if isinstance(path, Path):
+        message = message.replace(str(path.absolute()), str(path))  # A cluster's workers spell it in full.
+    # The cause may lie in another file, such as the zones.
+    return Failure(path, message if str(path) in message else f"{path}: {message}")
+
+
 def run_batch(
     work: Callable[[Input], Result],
     inputs: Sequence[Input],
     progress: Progress = no_progress,
     workers: int = 1,
 ) -> Batch[Result]:
-    """Do `work` on every input. If there is only one, its error is raised instead of listed."""
-
-    def attempt(item: Input) -> Result | Failure:
-        try:
-            return work(item)
-        except (InputError, OSError) as error:
-            if len(inputs) == 1 or isinstance(error, ModelError):
-                raise
-            is_named = str(item.path) in str(error)  # The cause may lie in another file, such as the zones.
-            return Failure(item.path, str(error) if is_named else f"{item.path}: {error}")
-
-    batch: Batch[Result] = Batch([], [])
-    for done, outcome in enumerate(in_threads(attempt, inputs, workers), start=1):
-        if isinstance(outcome, Failure):
-            batch.failures.append(outcome)
-        else:
-            batch.results.append(outcome)
-        progress("Files", done / len(inputs))
-    return batch
+    """Do `work` on every input in turn."""
+    return gather(
+        [item.path for item in inputs],
+        enumerate(in_threads(partial(attempt, work), inputs, workers)),
+        progress,
+    )

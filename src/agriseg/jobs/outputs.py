@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agriseg.errors import InputError
+from agriseg.imagery.url import Location, Url
 
 
 @contextmanager
@@ -17,7 +19,7 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
     Of an old folder's other entries, those named in `outdated` go and the rest are kept.
     """
     destination = destination.resolve()
-    with _scratch_near(destination) as scratch:
+    with scratch_near(destination) as scratch:
         draft = Path(scratch, destination.name)
         yield draft
         if destination.exists() and destination.is_dir() != draft.is_dir():
@@ -32,14 +34,29 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
 
 def require_writable(destination: Path) -> None:
     """Fail now, before long work whose result could not be kept."""
-    _scratch_near(destination.resolve()).cleanup()
+    scratch_near(destination.resolve()).cleanup()
 
 
-def _scratch_near(destination: Path) -> tempfile.TemporaryDirectory[str]:
+def remove_unfinished(destination: Path) -> None:
+    """Remove the drafts of `destination` that killed processes have left."""
+    destination = destination.resolve()
+    for parent in destination.parents:
+        with suppress(OSError):
+            for scratch in list(parent.glob(f"{_scratch_prefix(destination)}*")):
+                # Moved first, so that a process that still lives cannot finish with half a draft.
+                shutil.rmtree(scratch.rename(f"{scratch}-left"))
+
+
+def _scratch_prefix(destination: Path) -> str:
+    return f".unfinished-{source_id(destination)[:8]}-"
+
+
+def scratch_near(destination: Path) -> tempfile.TemporaryDirectory[str]:
+    """A hidden folder on the disk of the resolved path `destination`."""
     # Missing parents are made last, so that a failure leaves no empty folders.
     nearest = next(parent for parent in destination.parents if parent.exists())
     try:
-        return tempfile.TemporaryDirectory(prefix=".unfinished-", dir=nearest)
+        return tempfile.TemporaryDirectory(prefix=_scratch_prefix(destination), dir=nearest)
     except OSError as error:
         raise InputError(
             f"{destination}: cannot write here ({error.strerror}). Choose another -o."
@@ -60,12 +77,13 @@ def _replace_contents(draft: Path, destination: Path, outdated: Collection[str])
         undo.pop_all()
 
 
-def source_id(source: Path) -> str:
+def source_id(source: Location) -> str:
     """What a result records about its input: enough to recognise it, without giving away its path."""
-    return hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]
+    known_by = source.identity if isinstance(source, Url) else source.resolve()
+    return hashlib.sha256(os.fsencode(known_by)).hexdigest()[:16]
 
 
-def require_own_result(destination: Path, recorded_id: str | None, source: Path) -> None:
+def require_own_result(destination: Path, recorded_id: str | None, source: Location) -> None:
     """Refuse to replace an existing `destination` unless it records that it was made from `source`."""
     if recorded_id != source_id(source):
         raise InputError(

@@ -1,15 +1,17 @@
 """A model that is ready to run, on ONNX Runtime."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.errors import InputError
+from agriseg.errors import InputError, ModelError
 from agriseg.imagery.pixels import Imagery
 from agriseg.jobs.batch import PathLike, core_count
 from agriseg.models.card import Card
@@ -30,6 +32,18 @@ class Model:
         self._network = network
         self._sessions: dict[int, Any] = {}
         self._lock = threading.Lock()
+
+    @cached_property
+    def digest(self) -> str:
+        """Differs whenever the card or the network does."""
+        digest = hashlib.sha256(self._network)
+        digest.update(self.card.model_dump_json().encode())
+        return digest.hexdigest()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only its name travels to a cluster's worker, which loads it once."""
+        file = self.name if self.path.parent == BUNDLED_FOLDER else self.path.absolute()
+        return _on_worker, (file, self.digest)
 
     def bands_in(self, imagery: Imagery) -> tuple[str, ...]:
         if problem := getattr(imagery, "band_problem", None):
@@ -113,3 +127,19 @@ def load_model(model: ModelLike) -> Model:
             f"{model}: there is no such model file. Give its path, or one of: {', '.join(BUNDLED)}."
         )
     return Model(path, path.stem, read_card(path), read_member(path, NETWORK))
+
+
+_LOADING = threading.Lock()
+
+
+def _on_worker(file: PathLike, digest: str) -> Model:
+    with _LOADING:
+        return _loaded(file, digest)
+
+
+@lru_cache(maxsize=2)
+def _loaded(file: PathLike, digest: str) -> Model:
+    model = load_model(file)
+    if model.digest != digest:
+        raise ModelError(f"{file}: a worker finds another model under this name. Has it just been replaced?")
+    return model
