@@ -126,3 +126,11 @@ def test_a_batch_does_the_good_files_and_lists_the_bad(scene, cli, tmp_path):
         status, _, error = cli("predict", model, data / "images", "-o", tmp_path / "out")
         assert (status, "cut.png" in error) == (1, True)
         assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.png"]
+
+
+def test_a_sensor_names_the_bands(scene, cli, tmp_path):
+    model = colour_model(tmp_path / "cir.agriseg", COLOURS, bands=("nir", "red", "green"))
+    assert cli("evaluate", model, scene[1])[0] == 2
+    assert "mIoU 87.8%" in cli("evaluate", model, scene[1], "--sensor", "cir")[1]
+    assert cli("predict", model, scene[1] / "images", "-o", tmp_path / "out", "--sensor", "cir")[0] == 0
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/a.png"), scene[2])

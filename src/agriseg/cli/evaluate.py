@@ -1,7 +1,7 @@
 """`agriseg evaluate`."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,16 +14,21 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    model: options.Model,
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model file, a bundled name, or a second set of labels.")
+    ],
     data: options.Data,
     classes: options.Classes = None,
     bands: options.Bands = None,
+    sensor: options.Sensor = None,
     labels: options.Labels = None,
     instances: options.Instances = False,
     gsd: options.Gsd = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model against labels: IoU per class, the confusion matrix and the worst images.
+
+    With masks in place of the model, it scores the agreement of two labellings.
 
     Example: agriseg evaluate beet.agriseg plots/test
     """
@@ -33,6 +38,7 @@ def evaluate(
             data,
             classes=split_names(classes),
             bands=split_names(bands),
+            sensor=sensor,
             labels=labels,
             instances=instances,
             gsd_m=options.metres(gsd),
@@ -43,7 +49,16 @@ def evaluate(
 
 def _lines(result: "Evaluation") -> list[str]:
     confusion = result.confusion
-    lines = [f"mIoU {result.miou:.1%}, pixel accuracy {confusion.pixel_accuracy:.1%}, images {result.images}"]
+    kappa = "" if confusion.kappa is None else f"kappa {confusion.kappa:.3f}, "
+    lines = [
+        f"mIoU {result.miou:.1%}, pixel accuracy {confusion.pixel_accuracy:.1%}, "
+        f"mean F1 {confusion.mean_f1:.1%}, {kappa}images {result.images}"
+    ]
+    if result.overlap:
+        lines.append(
+            f"Overlap-aware mIoU {result.overlap.miou:.1%}, where any of a pixel's labels is right. "
+            "The other scores take only the rarest."
+        )
     if leaves := result.leaves:
         lines.append(
             f"Leaves: SBD {leaves['sbd']:.3f}, count error {leaves['count_error']:.2f}, "

@@ -33,7 +33,7 @@ def check(dataset: Dataset) -> list[Finding]:
             *_check_classes(dataset),
             *_check_imagery(dataset, found),
             *_check_copies(dataset, found),
-            *check_rotation(found),
+            *check_rotation(dataset),
         ]
     return sorted(findings, key=lambda finding: not finding.spoils)
 

@@ -36,6 +36,7 @@ class Folder:
     instances: bool
     bands: Sequence[str] | None
     gsd_m: float | None
+    sensor: str | None = None
 
     @cached_property
     def images(self) -> list[File]:
@@ -87,7 +88,7 @@ class Folder:
             raise InputError(
                 f"{image.path}: it has no NIR file, as the others do. Add it, or remove the image."
             )
-        return open_imagery(image.path, self.bands, self.gsd_m)
+        return open_imagery(image.path, self.bands, self.gsd_m, self.sensor)
 
     def sample(
         self,

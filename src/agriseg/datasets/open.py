@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+from agriseg.datasets.agriculture_vision import read_agriculture_vision
 from agriseg.datasets.annotations import Annotations, to_reading
 from agriseg.datasets.class_folders import read_class_folders
 from agriseg.datasets.coco import is_coco, read_coco
@@ -34,6 +35,7 @@ def open_dataset(
     *,
     classes: Sequence[str] | None = None,
     bands: Sequence[str] | None = None,
+    sensor: str | None = None,
     labels: PathLike | None = None,
     instances: bool = False,
     gsd_m: float | None = None,
@@ -45,7 +47,7 @@ def open_dataset(
     that cannot be used.
     """
     dataset = read_dataset(
-        path, classes=classes, bands=bands, labels=labels, instances=instances, gsd_m=gsd_m
+        path, classes=classes, bands=bands, sensor=sensor, labels=labels, instances=instances, gsd_m=gsd_m
     )
     raise_if_spoiled(dataset.findings)
     raise_if_spoiled(survey(dataset).findings)
@@ -63,6 +65,7 @@ def read_dataset(
     *,
     classes: Sequence[str] | None = None,
     bands: Sequence[str] | None = None,
+    sensor: str | None = None,
     labels: PathLike | None = None,
     instances: bool = False,
     gsd_m: float | None = None,
@@ -72,10 +75,11 @@ def read_dataset(
     for given in (root, label_path):
         if given and not given.exists():
             raise InputError(f"{given}: there is no such file or folder. Check the path.")
-    if classes is not None:
-        _require_usable_names(classes)
+    require_usable_names(classes)
+    if label_path is None and (tiles := read_agriculture_vision(root, classes, bands)):
+        return tiles
     files = _list(root, label_path)
-    folder = Folder(root, files, find_names(root, files), classes, instances, bands, gsd_m)
+    folder = Folder(root, files, find_names(root, files), classes, instances, bands, gsd_m, sensor)
     reading = _read(folder, label_path)
     samples = _with_listed_parts(folder, reading.samples)
     # A lone `test.json` or `val.txt` is a name that someone chose, not a split.
@@ -185,7 +189,9 @@ def _with_listed_parts(folder: Folder, samples: Sequence[Sample]) -> list[Sample
     ]
 
 
-def _require_usable_names(classes: Sequence[str]) -> None:
+def require_usable_names(classes: Sequence[str] | None) -> None:
+    if classes is None:
+        return
     if not all(classes) or len({name.casefold() for name in classes}) < len(classes) or len(classes) > NODATA:
         raise InputError(
             f"--classes {','.join(classes)}: give each class a name of its own ({NODATA} at most)."

@@ -15,8 +15,8 @@ from PIL import ExifTags, Image
 
 from agriseg.datasets.images import spread
 from agriseg.datasets.layout import some_of
-from agriseg.datasets.sample import Finding, Sample
-from agriseg.datasets.survey import Survey
+from agriseg.datasets.sample import Dataset, Finding, Sample
+from agriseg.datasets.survey import survey
 from agriseg.imagery.photo import open_photo
 from agriseg.imagery.pixels import Window
 
@@ -35,8 +35,9 @@ _UNDO: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
 }
 
 
-def check_rotation(found: Survey) -> Iterator[Finding]:
-    photos = [each for each in found.samples.values() if each.grid is None]
+def check_rotation(dataset: Dataset) -> Iterator[Finding]:
+    photos = [each for each in survey(dataset).samples.values() if each.grid is None]
+    photos = spread(photos) if dataset.is_uniform else photos
     rotated = [(each, tag) for each in photos if (tag := _orientation(each.path)) in _UNDO]
     doubtful = [
         (each, tag)

@@ -78,6 +78,8 @@ class Dataset:
     findings: tuple[Finding, ...] = ()
     has_objects: bool = True
     """Whether the labels tell leaves apart. If not, `Labels.instances` are only the connected pieces."""
+    is_uniform: bool = False
+    """Whether all images are tiles of one size and kind, each at `path / name`, so that few need opening."""
 
     @property
     def every_sample(self) -> tuple[Sample, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.groups import FINGERPRINT_SIDE, Fingerprint, find_copies, fingerprint
-from agriseg.datasets.images import read_each, spread
+from agriseg.datasets.images import MOST_READ, read_each, spread
 from agriseg.datasets.sample import Dataset, Finding, Region, Sample, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB
@@ -20,6 +20,7 @@ from agriseg.imagery.photo import open_photo
 from agriseg.imagery.pixels import NODATA, Imagery, Window
 
 _LARGEST_TILE_PX = 1024
+_MOST_UNIFORM_READ = 1000
 _LARGEST_SCAN_PIXELS = 40e6
 
 
@@ -59,12 +60,16 @@ def survey(dataset: Dataset) -> Survey:
 def _survey_all(dataset: Dataset) -> Survey:
     """In a very large dataset, the samples that are not read are given the others' mean class shares."""
     everything = dataset.every_sample
-    read = set(spread([sample for sample in everything if sample.class_pixels] or everything))
+    most = _MOST_UNIFORM_READ if dataset.is_uniform else MOST_READ
+    chosen = spread([sample for sample in everything if sample.class_pixels] or everything, most)
+    read = set(chosen)
 
     findings: list[Finding] = []
-    found = list(
-        read_each(lambda s: _survey(s, len(dataset.classes), s in read), everything, findings).values()
-    )
+    opened = chosen if dataset.is_uniform else everything
+    found = list(read_each(lambda s: _survey(s, len(dataset.classes), s in read), opened, findings).values())
+    if dataset.is_uniform and found:
+        like = replace(found[0], regions=(), fingerprint=None)
+        found += [replace(like, sample=s, path=dataset.path / s.name) for s in everything if s not in read]
     total = sum((r.class_pixels for one in found for r in one.regions), np.zeros(len(dataset.classes)))
     shares = total / max(total.sum(), 1)
     return Survey(

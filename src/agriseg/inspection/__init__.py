@@ -40,7 +40,13 @@ def inspect(
     if is_labelled:
         try:
             dataset = read_dataset(
-                path, classes=classes, bands=bands, labels=labels, instances=instances, gsd_m=gsd_m
+                path,
+                classes=classes,
+                bands=bands,
+                sensor=sensor,
+                labels=labels,
+                instances=instances,
+                gsd_m=gsd_m,
             )
             return describe_dataset(dataset, None if output is None else Path(output))
         except NoLabelsError:
