@@ -29,16 +29,18 @@ SIDE_PX = 384
 ASPECTS = (1, 1, 4 / 3, 3 / 4, 3 / 2, 2 / 3, 16 / 9)
 SCENES = {
     "sheet": 700,
-    "rosette": 1100,
-    "canopy": 560,
-    "field": 460,
+    "rosette": 800,
+    "canopy": 700,
+    "field": 800,
     "close-up": 100,
-    "empty": 80,
-    "seedling": 900,
+    "empty": 160,
+    "seedling": 640,
+    "light-box": 480,
+    "potted": 720,
 }
 PAINTED_KINDS = {"seedling"}
-SCENES_PER_VALIDATION_SCENE = 80
-REPEATS = {"fieldphoto": 2}
+SCENES_PER_VALIDATION_SCENE = 40
+REPEATS = {"fieldphoto": 4}
 
 
 def save(path, scene):

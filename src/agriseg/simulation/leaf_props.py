@@ -51,7 +51,9 @@ def dots(canvas: Canvas) -> None:
 def markers(canvas: Canvas) -> None:
     """Squares of 6 × 6 cells with a black border, like ArUco's."""
     corners, turn = _corners(canvas)
-    cell = turn * canvas.side_px * canvas.rng.uniform(0.008, 0.028)
+    if canvas.rng.random() < 0.3:
+        corners = np.array([canvas.anywhere() for _ in range(canvas.rng.integers(1, 7))])
+    cell = turn * canvas.side_px * log_uniform(canvas.rng, 0.006, 0.04)
     cells = []
     for corner in corners:
         black = np.pad(canvas.rng.random((4, 4)) < 0.5, 1, constant_values=True)
@@ -96,6 +98,30 @@ def lid(canvas: Canvas) -> None:
     light += 0.12 * fractal_noise(rng, canvas.shape, radius_px, 0.4)
     face = shade(fill(canvas.shape, colour(rng, (125, 185), (0.2, 0.8), (0.15, 0.7))), light)
     canvas.cover(face, coverage(canvas.shape, [centre + outline]), radius_px)
+
+
+def tag(canvas: Canvas) -> None:
+    """A plant label, a strip of tape or a clamp, in any colour: straight sides do not make a leaf."""
+    rng = canvas.rng
+    centre = canvas.centre * (1 + rng.uniform(0.45, 1.05) * direction(rng))
+    half = pick(rng, [direction(rng), _nearly_level(canvas)]) * canvas.side_px * log_uniform(rng, 0.04, 0.25)
+    aspect = log_uniform(rng, 0.12, 0.8)
+    boxes = [
+        ((70, 180), (0.3, 0.9), (0.2, 0.85)),
+        ((0, 360), (0.3, 0.9), (0.3, 1)),
+        ((0, 360), (0, 0.4), (0, 0.25)),
+    ]
+    alpha = coverage(canvas.shape, [_box(centre, half, aspect)])
+    strokes = [
+        (
+            centre + half * (x + rng.normal(0, 0.07, 4) + 0.6j * aspect * rng.uniform(-1, 1, 4)),
+            1 + abs(half) / 60,
+        )
+        for x in np.linspace(-0.7, 0.7, rng.integers(7))
+    ]
+    light = 1 + rng.uniform(-0.8, 0.4) * coverage(canvas.shape, lines=strokes)
+    light += rng.uniform(0, 0.15) * fractal_noise(rng, canvas.shape, abs(half), 0.4)
+    canvas.cover(shade(fill(canvas.shape, colour(rng, *pick(rng, boxes))), light), alpha, abs(half))
 
 
 def colour_chart(canvas: Canvas) -> None:
@@ -205,6 +231,7 @@ def finger(canvas: Canvas, tip: complex) -> None:
 def scatter_props(canvas: Canvas, on_paper: bool) -> None:
     """Add a random few of the things found beside leaves, on a sheet or on a bench."""
     chances = {square: 0.15, coin: 0.12, ruler: 0.13, writing: 0.25, edges: 0.25, colour_chart: 0.04}
+    chances |= {tag: 0.3, lid: 0.08}
     if on_paper:
         chances = {grid: 0.06, dirt: 0.25, dots: 0.25, markers: 0.15} | chances
     for prop, chance in chances.items():

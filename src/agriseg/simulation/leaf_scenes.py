@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -27,9 +28,9 @@ def leaf_scene(
     return KINDS[kind](rng, (height, width), materials or Materials())
 
 
-def _sheet(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
-    """Detached leaves on paper, a light box, a scanner or a table."""
-    canvas = _desk(rng, shape)
+def _sheet(rng: Generator, shape: Shape, materials: Materials, *, backlit: bool = False) -> LeafScene:
+    """Detached leaves on paper, a scanner or a table or, with little colour left, on a light box."""
+    canvas = _desk(rng, shape, backlit=backlit)
     count = 1 if rng.random() < 0.35 else int(log_uniform(rng, 2, 16))
     length_px = canvas.side_px * log_uniform(rng, 0.25, 1.1) / count**0.35
     if rng.random() < 0.12:
@@ -41,6 +42,8 @@ def _sheet(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
         if mixed or not number:
             species = Species(rng, materials, off_colour_share=0.3, on_pale=canvas.is_pale)
             species.bite_chance = 0.85 * (rng.random() < 0.4)
+            if backlit:
+                species.silhouette()
         size_px = length_px * rng.uniform(0.65, 1.15)
         leaf = species.leaf(size_px, stalk=0 if species.real_outline else stalk)
         for _ in range(6):
@@ -60,9 +63,10 @@ def _slimness(leaf: Cutout) -> float:
     return float(np.clip((0.6 * leaf.length_px / len(leaf.alpha)) ** 0.35, 0.7, 1.7))
 
 
-def _desk(rng: Generator, shape: Shape) -> Canvas:
-    surface = pick(rng, ["paper", "sheet", "table"], [6, 2.5, 1.5])
+def _desk(rng: Generator, shape: Shape, *, backlit: bool = False) -> Canvas:
+    surface = pick(rng, ["paper", "sheet", "table"], [6, 2.5, 0 if backlit else 1.5])
     canvas = Canvas(rng, grounds.paper(rng, shape) if surface == "paper" else grounds.table(rng, shape))
+    canvas.shadow_depth *= not backlit
     if surface == "sheet":
         grounds.add_sheet(canvas)
     scatter_props(canvas, on_paper=surface != "table")
@@ -100,6 +104,19 @@ def _rosettes(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     return canvas.photograph(log_uniform(rng, 0.4, max(0.8, min(2.2, radius_px / 50))), None)
 
 
+def _potted(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
+    """One grown rosette that fills the frame, with leaves of nearly one colour."""
+    centre, pitch_px = complex(shape[1], shape[0]) / 2, min(shape) * rng.uniform(1, 1.5)
+    radius_px = min(shape) * rng.uniform(0.28, 0.55)
+    canvas = _bench(rng, shape, materials, [centre], pitch_px, radius_px, tray_share=0)
+    species = Species(rng, materials, off_colour_share=0.02, form=rosette_form(rng))
+    species.stalk_width = rng.uniform(0.08, 0.2)
+    species.colour_spread *= 0.5
+    species.lesion_chance = species.bite_chance = 0
+    _rosette(canvas, species, centre + direction(rng) * radius_px * 0.1, radius_px, int(rng.uniform(6, 21)))
+    return canvas.photograph(log_uniform(rng, 0.4, 1.8), None)
+
+
 def _seedling(rng: Generator, shape: Shape, materials: Materials) -> LeafScene:
     """One dark seedling on a bright tray, over a plug that is easily taken for a leaf."""
     canvas = Canvas(rng, grounds.paper(rng, shape) * rng.uniform(1, 1.35))
@@ -126,8 +143,9 @@ def _bench(
     centres: list[complex],
     pitch_px: float,
     plant_px: float,
+    tray_share: float = 0.3,
 ) -> Canvas:
-    setting = pick(rng, ["pots", "soil", "tray"], [4.5, 2.5, 3])
+    setting = "tray" if rng.random() < tray_share else pick(rng, ["pots", "soil"], [4.5, 2.5])
     if setting == "tray":
         canvas = Canvas(rng, grounds.paper(rng, shape) if rng.random() < 0.85 else grounds.table(rng, shape))
         scatter_props(canvas, on_paper=False)
@@ -330,4 +348,6 @@ KINDS: dict[str, Callable[[Generator, Shape, Materials], LeafScene]] = {
     "close-up": _close_up,
     "empty": _empty,
     "seedling": _seedling,
+    "light-box": partial(_sheet, backlit=True),
+    "potted": _potted,
 }

@@ -21,7 +21,7 @@ from agriseg.simulation.leaf_cutouts import (
     with_stalk,
 )
 from agriseg.simulation.leaf_shapes import Form, random_form
-from agriseg.simulation.texture import Array, log_uniform, pick
+from agriseg.simulation.texture import Array, colour, log_uniform, pick
 
 LONGEST_PX = 420  # Larger leaves are painted at this size and enlarged.
 
@@ -68,6 +68,18 @@ class Species:
         self.stalk_width = log_uniform(rng, 0.015, 0.045)
         self.lesion_chance = 0.7 * (rng.random() < 0.2 and rgb[1] > max(rgb[0], 0.2))
         self.bite_chance = 0.6 * (rng.random() < 0.15)
+
+    def silhouette(self) -> None:
+        """Make the leaves dark and plain, as against the light, and often narrow."""
+        rng = self.rng
+        rgb = colour(rng, (30, 150), (0.05, 0.7), (0.03, 0.3))
+        self.finish = replace(
+            self.finish, rgb=rgb, vein_contrast=rng.uniform(0, 0.3), puckering=0.03, gloss=0.02
+        )
+        self.lesion_chance = 0
+        if rng.random() < 0.4:
+            self.photos, self.real_outline = (), False
+            self.form = replace(self.form, width=log_uniform(rng, 0.06, 0.4), heart=0, fingers=0)
 
     def leaf(
         self, length_px: float, *, stalk: float = 0, form: Form | None = None, youth: float = 0
