@@ -34,6 +34,8 @@ class Card(_Frozen):
 
     format_version: int = FORMAT_VERSION
     architecture: str
+    encoder: str | None = None
+    """The timm encoder that replaces the architecture's own."""
     initial_weights: str
     bands: tuple[str, ...] = Field(min_length=1, max_length=32)
     optional_bands: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class Card(_Frozen):
     coarsest_gsd_m: Positive | None = None
     photo_side_px: int | None = Field(default=None, ge=32, le=4096)
     """Models of photos see each one whole, resized to the area of a square with this side."""
+    target_side_px: int | None = Field(default=None, ge=32, le=2048)
+    """The same for the main leaf, which is learned from smaller views that fit in one training crop."""
     classes: tuple[str, ...] = Field(min_length=2, max_length=NODATA)
     background: tuple[str, ...]
     window_px: int = Field(ge=32, le=2048)
