@@ -1,69 +1,32 @@
 """The encoders. Each gives its feature maps from fine to coarse, and lists their `widths` and `strides`."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import timm
 import torch.nn.functional as F
-from timm.models.pvt_v2 import PyramidVisionTransformerV2
 from torch import Tensor, nn
 
 from agriseg.networks.layers import conv_relu
-from agriseg.networks.network import Encoder
+from agriseg.networks.network import Encoder, State
 
 
 class Backbone(nn.Module):
     widths: Sequence[int]
     strides: Sequence[int]
+    tile_px: int | None = None
+    """The side of the tiles that it cuts its input into, if it does."""
 
     def __init__(self, bands: Sequence[str]) -> None:
         super().__init__()
         self.bands = tuple(bands)
 
+    @property
+    def width_at(self) -> dict[int, int]:
+        return dict(zip(self.strides, self.widths, strict=True))
+
     def published(self) -> Encoder:
         raise NotImplementedError
-
-
-class MiT(Backbone):
-    """SegFormer's MiT-B1, which is PVTv2-B1 with narrower feed-forward layers."""
-
-    widths, strides = (64, 128, 320, 512), (4, 8, 16, 32)
-
-    def __init__(self, bands: Sequence[str]) -> None:
-        super().__init__(bands)
-        norm: Any = partial(nn.LayerNorm, eps=1e-6)
-        self.body = PyramidVisionTransformerV2(
-            in_chans=len(bands),
-            num_classes=0,
-            depths=(2, 2, 2, 2),
-            embed_dims=self.widths,
-            num_heads=(1, 2, 5, 8),
-            mlp_ratios=(4, 4, 4, 4),
-            drop_path_rate=0.1,
-            norm_layer=norm,
-        )
-
-    def forward(self, x: Tensor) -> list[Tensor]:
-        x = self.body.patch_embed(x)
-        return [x := stage(x) for stage in self.body.stages]
-
-    def published(self) -> Encoder:
-        return Encoder("pvt_v2_b1.in1k", self.body, self.body.patch_embed.proj, self.bands)
-
-
-class ResNet18(Backbone):
-    widths, strides = (64, 128, 256, 512), (4, 8, 16, 32)
-
-    def __init__(self, bands: Sequence[str]) -> None:
-        super().__init__(bands)
-        self.body: Any = timm.create_model("resnet18", in_chans=len(bands), features_only=True)
-
-    def forward(self, x: Tensor) -> list[Tensor]:
-        return list(self.body(x)[1:])
-
-    def published(self) -> Encoder:
-        return Encoder("resnet18.a1_in1k", self.body, self.body.conv1, self.bands)
 
 
 class Mobile(Backbone):
@@ -88,20 +51,43 @@ class Mobile(Backbone):
 
 
 class Vgg(Backbone):
-    """U-Net's encoder. Its first four stages have the shapes of VGG-13."""
+    """Stages of plain convolutions with pooling between. The first `known` have the shapes of timm's `name`."""
 
-    widths, strides = (64, 128, 256, 512, 1024), (1, 2, 4, 8, 16)
+    strides = (1, 2, 4, 8, 16)
 
-    def __init__(self, bands: Sequence[str]) -> None:
+    def __init__(
+        self, bands: Sequence[str], name: str, widths: Sequence[int], depths: Sequence[int], known: int
+    ) -> None:
         super().__init__(bands)
+        self.name, self.widths, self.known = name, widths, known
         self.stages: Any = nn.ModuleList(
-            nn.Sequential(*conv_relu(inputs, width), *conv_relu(width, width))
-            for inputs, width in zip([len(bands), *self.widths], self.widths, strict=False)
+            nn.Sequential(
+                *(layer for i in range(depth) for layer in conv_relu(width if i else inputs, width))
+            )
+            for inputs, width, depth in zip([len(bands), *widths], widths, depths, strict=False)
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:
         return [x := stage(F.max_pool2d(x, 2) if depth else x) for depth, stage in enumerate(self.stages)]
 
     def published(self) -> Encoder:
-        renamed = {f"{stage}.{conv}": f"features.{5 * stage + conv}" for stage in range(4) for conv in (0, 2)}
-        return Encoder("vgg13.tv_in1k", self.stages[:4], self.stages[0][0], self.bands, renamed)
+        return Encoder(self.name, self.stages[: self.known], self.stages[0][0], self.bands, self._translate)
+
+    def _translate(self, published: State) -> State:
+        """torchvision numbers all layers in one row, with a pooling layer after each stage."""
+        row = [f"{s}.{i}" for s, stage in enumerate(self.stages) for i in range(len(stage) + 1)]
+        return {
+            f"{own}.{kind}": published[key]
+            for number, own in enumerate(row)
+            for kind in ("weight", "bias")
+            if (key := f"features.{number}.{kind}") in published
+        }
+
+
+def vgg13_deepened(bands: Sequence[str]) -> Vgg:
+    """U-Net's encoder, as in MSFUnet's paper."""
+    return Vgg(bands, "vgg13.tv_in1k", (64, 128, 256, 512, 1024), (2, 2, 2, 2, 2), known=4)
+
+
+def vgg16(bands: Sequence[str]) -> Vgg:
+    return Vgg(bands, "vgg16.tv_in1k", (64, 128, 256, 512, 512), (2, 2, 3, 3, 3), known=5)

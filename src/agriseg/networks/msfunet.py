@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
-from agriseg.networks.encoders import Backbone, Mobile, Vgg
+from agriseg.networks.any_encoder import TimmEncoder
+from agriseg.networks.encoders import Backbone, Mobile, vgg13_deepened, vgg16
 from agriseg.networks.folding import ConvThenEnlarge
 from agriseg.networks.layers import (
     ChannelNorm,
@@ -36,6 +37,34 @@ class Size:
 PAPER = Size((512, 256, 128, 64), conv_relu, expansion=8, drop_path=0.1, local=False)
 LITE = Size((64, 32, 32), conv_bn_relu, expansion=2, drop_path=0.0, local=True)
 DETAIL_WIDTH = 16
+
+
+@dataclass(frozen=True)
+class Variant:
+    mff: bool = True
+    edf: bool = True
+    compact: bool = False
+    """What the authors' released code builds, in place of what their paper describes."""
+
+
+VARIANTS = {
+    "full": Variant(),
+    "plain": Variant(mff=False, edf=False),
+    "mff": Variant(edf=False),
+    "edf": Variant(mff=False),
+    "compact": Variant(compact=True),
+}
+
+
+class SinglePath(nn.Module):
+    """U-Net's own step, which is MFF's first path alone."""
+
+    def __init__(self, joined: int, width: int, size: Size) -> None:
+        super().__init__()
+        self.path = size.unit(joined, width)
+
+    def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
+        return self.path(torch.cat([enlarge(below, 2), skip], 1))  # type: ignore[no-any-return]
 
 
 class Mff(nn.Module):
@@ -109,43 +138,83 @@ def near_edf(below: int, width: int, stride: int, size: Size) -> nn.Sequential:
     )
 
 
-def far_edf(far: int, width: int, size: Size) -> Enlarged:
+def far_edf(far: int, width: int, size: Size, activation: type[nn.Module] = nn.LeakyReLU) -> Enlarged:
     """EDF-2, on the level two below."""
-    return Enlarged(4, nn.Conv2d(far, width, 1), nn.BatchNorm2d(width), nn.LeakyReLU(), first=size.local)
+    return Enlarged(4, nn.Conv2d(far, width, 1), nn.BatchNorm2d(width), activation(), first=size.local)
 
 
 class Level(nn.Module):
     """One step of the decoder. The deepest has none two below (`far` is None), and reuses the one below."""
 
-    def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
+    def __init__(
+        self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size, variant: Variant
+    ) -> None:
         super().__init__()
         self.skip = skip
-        self.mff: Mff | FoldedMff = Mff(below + skip, far or below, 4 if far else 2, width, size)
-        self.far_edf = far_edf(far, width, size) if far else None
-        self.refine = size.unit(2 * width if far else width, width)
-        self.near_edf = near_edf(below, width, stride, size)
+        self.mff: nn.Module = (
+            Mff(below + skip, far or below, 4 if far else 2, width, size)
+            if variant.mff
+            else SinglePath(below + skip, width, size)
+        )
+        self.far_edf = far_edf(far, width, size) if far and variant.edf else None
+        self.refine = size.unit(2 * width if self.far_edf else width, width)
+        self.near_edf = near_edf(below, width, stride, size) if variant.edf else None
 
     def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
         mixed = self.mff(skip, below, far)
-        if self.far_edf is not None:
+        if self.far_edf:
             mixed = torch.cat([mixed, self.far_edf(far)], 1)
-        return self.refine(mixed) + self.near_edf(below)  # type: ignore[no-any-return]
+        refined: Tensor = self.refine(mixed)
+        return refined + self.near_edf(below) if self.near_edf else refined
 
     def fold(self) -> None:
         if isinstance(self.mff, Mff):
             self.mff = FoldedMff(self.mff, self.skip)
 
 
+class CompactLevel(nn.Module):
+    """A step of the released code: U-Net's, plus a ConvNeXt block on the level below, plus the level two below."""
+
+    def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
+        super().__init__()
+        # Aligned corners shift pixels by an amount that depends on the window's size.
+        self.enlarge = nn.Upsample(scale_factor=2, mode="bilinear", align_corners=not size.local)
+        self.convs = nn.Sequential(size.unit(below + skip, width), size.unit(width, width))
+        self.near = Enlarged(2, nn.Conv2d(below, width, 1), nn.BatchNorm2d(width), first=size.local)
+        self.block = nn.Sequential(
+            nn.Conv2d(width, width, 7, padding=3, groups=width),
+            ChannelNorm(width, eps=1e-6),
+            nn.Conv2d(width, 4 * width, 1),
+            nn.GELU(),
+            ResponseNorm(4 * width, Context(stride if size.local else None)),
+            nn.Conv2d(4 * width, width, 1),
+        )
+        self.far = far_edf(far, width, size, nn.ReLU) if far else None
+
+    def forward(self, skip: Tensor, below: Tensor, far: Tensor) -> Tensor:
+        near = self.near(below)
+        total: Tensor = self.convs(torch.cat([skip, self.enlarge(below)], 1)) + near + self.block(near)
+        return total + self.far(far) if self.far else total
+
+
 class _Unet(Network):
-    def __init__(self, task: Task, backbone: Backbone, size: Size, features: int) -> None:
+    def __init__(self, task: Task, backbone: Backbone, size: Size, variant: Variant, features: int) -> None:
         super().__init__(task)
         self.backbone = backbone
-        self.size_multiple, self.pools_globally = backbone.strides[-1], not size.local
+        self.size_multiple, self.crop_px = backbone.strides[-1], backbone.tile_px or self.crop_px
+        self.pools_globally = not size.local or isinstance(backbone, TimmEncoder)
         below = [backbone.widths[-1], *size.widths]
-        far = [None, *below]
-        skips, strides = backbone.widths[-2::-1], backbone.strides[-2::-1]
+        shapes = zip(
+            backbone.widths[-2::-1],
+            below,
+            [None, *below],
+            size.widths,
+            backbone.strides[-2::-1],
+            strict=False,
+        )
         self.levels = nn.ModuleList(
-            Level(skips[i], below[i], far[i], width, strides[i], size) for i, width in enumerate(size.widths)
+            CompactLevel(*shape, size) if variant.compact else Level(*shape, size, variant)
+            for shape in shapes
         )
         self.classifier = nn.Conv2d(features, len(task.channel_names), 1)
 
@@ -161,12 +230,14 @@ class _Unet(Network):
 
 
 class MsfUnet(_Unet):
-    """The paper's size, decoded at full resolution."""
+    """The paper's size, decoded at full resolution, or at half of it on a timm encoder."""
 
     crop_px = 192
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task, Vgg(task.bands), PAPER, PAPER.widths[-1])
+    def __init__(self, task: Task, encoder: str | None = None, *, variant: Variant) -> None:
+        usual = vgg16 if variant.compact else vgg13_deepened
+        backbone = TimmEncoder(encoder, task.bands, (2, 4, 8, 16, 32)) if encoder else usual(task.bands)
+        super().__init__(task, backbone, PAPER, variant, PAPER.widths[-1])
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
         return self.split(self.classifier(self.decode(image)))
@@ -185,8 +256,9 @@ class MsfUnetLite(_Unet):
 
     crop_px = 160
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task, Mobile(task.bands), LITE, DETAIL_WIDTH)
+    def __init__(self, task: Task, encoder: str | None = None, *, variant: Variant) -> None:
+        backbone = TimmEncoder(encoder, task.bands) if encoder else Mobile(task.bands)
+        super().__init__(task, backbone, LITE, variant, DETAIL_WIDTH)
         self.narrow = nn.Conv2d(LITE.widths[-1], DETAIL_WIDTH, 1)
         self.detail = Detail(len(task.bands), DETAIL_WIDTH)
 

@@ -1,12 +1,16 @@
 """What training and export need from every network."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from agriseg.imagery.bands import VISIBLE
+
 Outputs = dict[str, Tensor]
+State = Mapping[str, Tensor]
 INSTANCE_PLANES = 3
 """Where two leaves meet, and the step (rows, columns) to the leaf's centre."""
 
@@ -46,19 +50,19 @@ class Encoder:
     module: nn.Module
     stem: nn.Conv2d
     bands: Sequence[str]
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """The published name of each layer whose name differs."""
+    translate: Callable[[State], State] = dict
+    """Brings published tensors to the module's names and shapes."""
 
 
 class Network(nn.Module):
-    """Subclasses give `predict`, and end in a 1×1 convolution called `classifier`."""
+    """Subclasses give `predict`, and end in a layer called `classifier`."""
 
     size_multiple = 32
     crop_px: int
     """The side of the crops that it trains on by default."""
     pools_globally = True
-    """Whether a pixel's result depends on the whole input, so that the window's size matters."""
-    classifier: nn.Conv2d
+    """Whether a pixel's result may depend on the whole input, so that the window's size matters."""
+    classifier: nn.Module
 
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -69,9 +73,10 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def forward(self, image: Tensor, present: Tensor | None = None) -> Outputs:
-        """The task's outputs at the input's size."""
+        """The task's outputs at the input's size. Training may add `side_logits` (N, B, K, H, W) for the loss."""
         outputs = self.predict(image, image.new_ones(image.shape[:2]) if present is None else present)
-        return {name: resize_like(outputs[name], image) for name in self.task.planes}
+        sides = {"side_logits": outputs["side_logits"]} if "side_logits" in outputs else {}
+        return {name: resize_like(outputs[name], image) for name in self.task.planes} | sides
 
     def split(self, channels: Tensor) -> Outputs:
         """Name the classifier's channels."""
@@ -87,6 +92,20 @@ class Network(nn.Module):
 
     def fold(self) -> None:
         """Rewrite the network in a cheaper form with the same outputs. It cannot be trained afterwards."""
+
+
+def visible(bands: Sequence[str]) -> list[str]:
+    return [band for band in bands if band in VISIBLE]
+
+
+def invisible(bands: Sequence[str]) -> list[str]:
+    return [band for band in bands if band not in VISIBLE]
+
+
+def select_bands(image: Tensor, bands: Sequence[str], wanted: Sequence[str]) -> Tensor:
+    if tuple(wanted) == tuple(bands):
+        return image
+    return image[:, [bands.index(band) for band in wanted]].contiguous(memory_format=torch.channels_last)
 
 
 def resize_like(small: Tensor, large: Tensor) -> Tensor:

@@ -1,28 +1,81 @@
 """Networks by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from agriseg.errors import InputError
-from agriseg.networks.agrifusion import AgriFusion, AgriFusionLite
-from agriseg.networks.msfunet import MsfUnet, MsfUnetLite
+from agriseg.networks import agrifusion, msfunet
+from agriseg.networks.any_encoder import require_timm_name
 from agriseg.networks.network import Network, Task
+from agriseg.networks.own import Factory, OwnNetwork, name_of
 
-ARCHITECTURES: dict[str, Callable[[Task], Network]] = {
-    "agrifusion": AgriFusion,
-    "agrifusion-lite": AgriFusionLite,
-    "msfunet": MsfUnet,
-    "msfunet-lite": MsfUnetLite,
+Architecture = str | Factory
+"""A name from `ARCHITECTURES`, or a function from a `Task` to a user's own module."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    build: Callable[..., Network]
+    """From a task and, if it `takes_encoder`, an optional timm name."""
+    reads: Callable[[Sequence[str]], Sequence[str]] = tuple
+    takes_encoder: bool = True
+
+
+def _named(size: str, variant: str) -> str:
+    return size if variant == "full" else f"{size}-{variant}"
+
+
+ARCHITECTURES: dict[str, Entry] = {
+    **{
+        _named(size, name): Entry(partial(network, variant=variant), variant.reads)
+        for size, network in {
+            "agrifusion": agrifusion.AgriFusion,
+            "agrifusion-lite": agrifusion.AgriFusionLite,
+        }.items()
+        for name, variant in agrifusion.VARIANTS.items()
+    },
+    **{
+        _named(size, name): Entry(partial(network, variant=variant))
+        for size, network in {"msfunet": msfunet.MsfUnet, "msfunet-lite": msfunet.MsfUnetLite}.items()
+        for name, variant in msfunet.VARIANTS.items()
+    },
 }
 
 
-def require_known(architecture: str) -> None:
-    if architecture not in ARCHITECTURES:
+def architecture_name(architecture: Architecture) -> str:
+    return architecture if isinstance(architecture, str) else name_of(architecture)
+
+
+def require_known(architecture: Architecture, encoder: str | None = None) -> None:
+    if isinstance(architecture, str) and architecture not in ARCHITECTURES:
         raise InputError(
             f"There is no network called {architecture!r}. Choose from: {', '.join(ARCHITECTURES)}."
         )
+    if encoder is None:
+        return
+    if not isinstance(architecture, str) or not ARCHITECTURES[architecture].takes_encoder:
+        raise InputError(f"{architecture_name(architecture)} keeps its own encoder. Leave out --encoder.")
+    require_timm_name(encoder)
 
 
-def build_network(architecture: str, task: Task) -> Network:
-    """A network with random weights."""
+def bands_read(architecture: Architecture, bands: Sequence[str]) -> tuple[str, ...]:
+    """Those of `bands` that the network looks at, and so all that its model needs."""
     require_known(architecture)
-    return ARCHITECTURES[architecture](task)
+    read = tuple(ARCHITECTURES[architecture].reads(bands) if isinstance(architecture, str) else bands)
+    if not read:
+        raise InputError(
+            f"{architecture_name(architecture)} reads none of the data's bands ({', '.join(bands)}). "
+            "Name them with --bands, or choose another --arch."
+        )
+    return read
+
+
+def build_network(architecture: Architecture, task: Task, encoder: str | None = None) -> Network:
+    """A network with random weights. `encoder` is a timm name, in place of the main encoder."""
+    require_known(architecture, encoder)
+    if not isinstance(architecture, str):
+        return OwnNetwork(task, architecture)
+    bands_read(architecture, task.bands)
+    build = ARCHITECTURES[architecture].build
+    return build(task, encoder) if encoder else build(task)

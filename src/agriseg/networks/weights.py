@@ -1,6 +1,7 @@
 """Starting weights: ImageNet encoders, or an earlier model with other bands and classes."""
 
-from collections.abc import Mapping, Sequence
+import pickle
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +12,16 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from agriseg.errors import InputError
-from agriseg.imagery.bands import VISIBLE
-from agriseg.networks.network import Encoder, Network
+from agriseg.networks.mit import is_nvidia_mit
+from agriseg.networks.network import Encoder, Network, State, invisible, visible
+from agriseg.networks.own import OwnNetwork
 
-State = Mapping[str, Tensor]
 COLOURS = ("red", "green", "blue")
+NVIDIA_MARK = "NVIDIA MiT, non-commercial"
+NVIDIA_TERMS = (
+    "Non-commercial use only (research or evaluation): trained from NVIDIA's MiT weights, "
+    "under the NVIDIA Source Code License for SegFormer."
+)
 
 
 def load_imagenet(network: Network, files: Sequence[Path] = ()) -> str:
@@ -27,21 +33,46 @@ def load_imagenet(network: Network, files: Sequence[Path] = ()) -> str:
     ]
     for path in set(local) - {path for _, path in fitting}:
         names = " or ".join(sorted({encoder.name for encoder, _ in fitting}))
+        fix = f"Give timm's model.safetensors for {names}." if names else "It has no pretrained encoder."
+        raise InputError(f"{path}: these weights do not fit the network. {fix}")
+    sources = [_fill(encoder, found, local[found] if found else None) for encoder, found in fitting]
+    return ", ".join(dict.fromkeys(sources)) or ("its own" if isinstance(network, OwnNetwork) else "random")
+
+
+def terms_of(initial_weights: str) -> str:
+    """What the weights that `load_imagenet` named demand of a model trained from them."""
+    return NVIDIA_TERMS if NVIDIA_MARK in initial_weights else ""
+
+
+def _fill(encoder: Encoder, path: Path | None, given: State | None) -> str:
+    state = given or _read(_download(encoder.name))
+    if not (fitted := _fit(encoder, state)):
         raise InputError(
-            f"{path}: these weights do not fit the network. Give timm's model.safetensors for {names}."
+            f"The weights of timm/{encoder.name} cannot be matched to these bands and this network. "
+            "Choose another --encoder, or start from random weights with --no-pretrained."
         )
-    for encoder, found in fitting:
-        state = local[found] if found else _read(_download(encoder.name))
-        encoder.module.load_state_dict(_fit(encoder, state), strict=False)
-    return ", ".join(dict.fromkeys(found.name if found else f"timm/{e.name}" for e, found in fitting))
+    encoder.module.load_state_dict(fitted, strict=False)
+    name = path.name if path else f"timm/{encoder.name}"
+    return f"{name} ({NVIDIA_MARK})" if is_nvidia_mit(state) else name
 
 
 def _read(path: Path) -> State:
     try:
-        return load_file(path)
-    except (SafetensorError, OSError) as error:
+        if path.suffix not in (".pth", ".pt", ".bin"):
+            return load_file(path)
+        saved = torch.load(path, map_location="cpu", weights_only=True)  # Tensors alone: no code runs.
+        return {key: x for key, x in saved.get("state_dict", saved).items() if isinstance(x, Tensor)}
+    except (
+        SafetensorError,
+        OSError,
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        AttributeError,
+    ) as error:
         raise InputError(
-            f"{path}: cannot be read as a .safetensors file ({error}). Download it again."
+            f"{path}: cannot be read as a file of weights. Give a .safetensors, .pth or .bin file that holds "
+            "only tensors, or download it again."
         ) from error
 
 
@@ -61,18 +92,17 @@ def _download(name: str) -> Path:
 
 def _fit(encoder: Encoder, published: State) -> dict[str, Tensor]:
     """The published tensors in the encoder's names and shapes, or nothing if they are another network's."""
+    # As a feature encoder, timm's "stages.0" is called "stages_0".
+    offered = {key.replace("_", "."): tensor for key, tensor in encoder.translate(published).items()}
     fitted = {}
     for key, own in encoder.module.state_dict(keep_vars=True).items():
-        layer, _, kind = key.rpartition(".")
-        if kind == "num_batches_tracked":
+        if key.endswith("num_batches_tracked"):
             continue
-        tensor = published.get(f"{encoder.renamed.get(layer, layer)}.{kind}")
+        tensor = offered.get(key.replace("_", "."))
         if tensor is None:
             return {}
         if own is encoder.stem.weight and tensor.shape[1:2] == (len(COLOURS),):
             tensor = _kernels_for(encoder.bands, tensor)
-        elif ".mlp." in key:  # PVTv2 has twice MiT's hidden units in its first two stages.
-            tensor = tensor[tuple(slice(side) for side in own.shape)]
         if tensor.shape != own.shape:
             return {}
         fitted[key] = tensor
@@ -80,12 +110,19 @@ def _fit(encoder: Encoder, published: State) -> dict[str, Tensor]:
 
 
 def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
-    """Each band takes its colour's kernel; absent colours are shared out, so grey looks the same."""
+    """Each band takes its colour's kernel; absent colours are shared out, so grey looks the same.
+
+    Invisible bands that are stacked with visible ones share a copy of red's.
+    """
     own = dict(zip(COLOURS, colour_kernels.unbind(1), strict=True))
     none = torch.zeros_like(own["red"])
-    takers = [band for band in bands if band in VISIBLE] or bands
+    takers = visible(bands) or bands
     spare = sum((kernel for colour, kernel in own.items() if colour not in bands), none) / len(takers)
-    return torch.stack([own.get(band, none) + (spare if band in takers else 0) for band in bands], 1)
+    kernels = [
+        own.get(band, none) + spare if band in takers else own["red"] / len(invisible(bands))
+        for band in bands
+    ]
+    return torch.stack(kernels, 1)
 
 
 @torch.no_grad()
@@ -96,10 +133,13 @@ def transfer(earlier: Network, network: Network, classes: Sequence[str]) -> None
     old_readers, own_readers = _readers(earlier), _readers(network)
     for key in own_state.keys() & old_state.keys():
         old, own = old_state[key], own_state[key]
+        if key not in own_readers and old.shape[1:] != own.shape[1:]:
+            continue  # It belongs to a stream, or to a set of classes, that has changed.
         if key.startswith("classifier."):
             _copy_by_name(old, earlier.task.channel_names, own, channels)
         elif key not in own_readers:
-            own.copy_(old)
+            if old.shape == own.shape:
+                own.copy_(old)
         elif set(old_readers[key]) & set(own_readers[key]):
             own.zero_()  # A new band starts with no say.
             _copy_by_name(old.transpose(0, 1), old_readers[key], own.transpose(0, 1), own_readers[key])

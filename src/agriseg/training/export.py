@@ -11,14 +11,17 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from agriseg.errors import InputError
 from agriseg.models.card import Card
 from agriseg.models.file import WEIGHTS, damaged, read_member, write_model
 from agriseg.models.model import Model
 from agriseg.networks.network import Network, Task
-from agriseg.networks.registry import build_network
+from agriseg.networks.own import OWN_PREFIX
+from agriseg.networks.registry import Architecture, build_network
 
 TRACE_PX = 64
-OPSET = 20
+OPSET = 17
+"""The newest that QGIS Deepness is sure to run."""
 
 
 class _Exported(nn.Module):
@@ -74,11 +77,16 @@ def save_network(path: Path, network: Network, card: Card) -> None:
     write_model(path, card, to_onnx(network), safetensors.torch.save(weights))
 
 
-def load_network(model: Model) -> Network:
-    """The PyTorch network that a model file was made from."""
+def load_network(model: Model, architecture: Architecture | None = None) -> Network:
+    """The PyTorch network that a model file was made from. A user's own needs its `architecture` again."""
     card = model.card
+    if architecture is None and card.architecture.startswith(OWN_PREFIX):
+        raise InputError(
+            f"{model.path}: its network is {card.architecture}, whose code a model file does not hold. "
+            "From Python, pass the same function as arch."
+        )
     task = Task(card.bands, card.classes, "instances" in card.outputs, "target" in card.outputs)
-    network = build_network(card.architecture, task)
+    network = build_network(architecture or card.architecture, task, card.encoder)
     try:
         network.load_state_dict(safetensors.torch.load(read_member(model.path, WEIGHTS)))
     except (SafetensorError, RuntimeError) as error:

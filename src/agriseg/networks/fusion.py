@@ -1,0 +1,117 @@
+"""Two encoders, one for visible bands and one for the others, and the ways to join their maps."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from agriseg.networks.encoders import Backbone
+from agriseg.networks.layers import ChannelNorm, Context
+from agriseg.networks.network import Encoder, Outputs, resize_like, select_bands
+
+Fusion = Literal["aff", "local", "global", "concatenate"]
+GATE_REDUCTION = 4
+
+
+class Aff(nn.Module):
+    """Attentional feature fusion: a gate per channel and pixel, from local and pooled evidence, or one."""
+
+    def __init__(self, width: int, context: Context, fusion: Fusion = "aff") -> None:
+        super().__init__()
+        self.context = context
+        self.local = None if fusion == "global" else self._branch(width, nn.BatchNorm2d)
+        self.pooled = None if fusion == "local" else self._branch(width, ChannelNorm)
+
+    @staticmethod
+    def _branch(width: int, norm: Callable[[int], nn.Module]) -> nn.Sequential:
+        hidden = width // GATE_REDUCTION
+        return nn.Sequential(
+            nn.Conv2d(width, hidden, 1), norm(hidden), nn.ReLU(), nn.Conv2d(hidden, width, 1), norm(width)
+        )
+
+    def forward(self, visible: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+        """The fused map and the gate, which is near 1 where `visible` dominates. All are (B, C, H, W)."""
+        both = visible + other
+        evidence = self.local(both) if self.local else torch.zeros_like(both)
+        if self.pooled:
+            evidence = evidence + self.context.spread(self.pooled(self.context(both)))
+        gate = torch.sigmoid(evidence)
+        return 2 * (other + gate * (visible - other)), gate
+
+
+class Branches(nn.Module):
+    """One or two encoders, aligned and fused at the strides of `aligned`. A width of None needs no aligning."""
+
+    def __init__(
+        self,
+        bands: Sequence[str],
+        main: Backbone,
+        second: Backbone | None,
+        aligned: Mapping[int, int | None],
+        *,
+        fusion: Fusion,
+        align_second: bool,
+        local: bool,
+    ) -> None:
+        super().__init__()
+        self.bands, self.main, self.second = bands, main, second
+        self.strides = list(aligned)
+        shared = (
+            {stride: width for stride, width in second.width_at.items() if stride in aligned}
+            if second
+            else {}
+        )
+        if not align_second:
+            aligned = {**aligned, **shared}
+        self.align_main = _aligners(main, aligned)
+        self.align_second = (
+            _aligners(second, aligned if align_second else dict.fromkeys(shared))
+            if second
+            else nn.ModuleDict()
+        )
+        widths = {stride: width or main.width_at[stride] for stride, width in aligned.items()}
+        gated = [] if fusion == "concatenate" else shared
+        self.gates = nn.ModuleDict(
+            {str(s): Aff(widths[s], Context(s if local else None), fusion) for s in gated}
+        )
+        self.widths = [width * (2 if s in shared and not gated else 1) for s, width in widths.items()]
+
+    def forward(self, image: Tensor, present: Tensor) -> tuple[list[Tensor], Outputs]:
+        """The fused maps from fine to coarse, and any mean gate as the output `gates`."""
+        maps = self._aligned(self.main, self.align_main, image)
+        if self.second is None:
+            return list(maps.values()), {}
+        has_other = present[:, [self.bands.index(band) for band in self.second.bands]].amax(1)[
+            :, None, None, None
+        ]
+        gates = []
+        for key, other in self._aligned(self.second, self.align_second, image).items():
+            if self.gates:
+                maps[key], gate = self.gates[key](maps[key], other * has_other)
+                gates.append(gate.detach().mean(1, keepdim=True))
+            else:
+                maps[key] = torch.cat([maps[key], other * has_other], 1)
+        if not gates:
+            return list(maps.values()), {}
+        mean_gate = torch.stack([resize_like(gate, gates[0]) for gate in gates]).mean(0)
+        return list(maps.values()), {"gates": 1 - has_other * (1 - mean_gate)}
+
+    def _aligned(self, backbone: Backbone, aligners: nn.ModuleDict, image: Tensor) -> dict[str, Tensor]:
+        maps = backbone(select_bands(image, self.bands, backbone.bands))
+        stages = dict(zip(map(str, backbone.strides), maps, strict=True))
+        return {key: align(stages[key]) for key, align in aligners.items()}
+
+    def encoders(self) -> list[Encoder]:
+        return [backbone.published() for backbone in (self.main, self.second) if backbone]
+
+
+def _aligners(backbone: Backbone, aligned: Mapping[int, int | None]) -> nn.ModuleDict:
+    own = backbone.width_at
+    return nn.ModuleDict(
+        {
+            str(s): nn.Conv2d(own[s], width, 1) if width else nn.Identity()
+            for s, width in aligned.items()
+            if s in own
+        }
+    )
