@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from agriseg.models.model import load_model as load_model
     from agriseg.prediction import predict as predict
     from agriseg.scoring.evaluate import evaluate as evaluate
+    from agriseg.studies.compare import compare as compare
     from agriseg.training.train import train as train
 
 _MODULES = {
+    "compare": "studies.compare",
     "evaluate": "scoring.evaluate",
     "predict": "prediction",
     "run_demo": "demo",
@@ -36,7 +38,7 @@ _MODULES = {
     "measure_leaves": "leaf.measure",
     "write_sheet": "leaf.sheet",
 }
-_EXTRAS = {"train": ("Training", "train"), "serve_app": ("The app", "app")}
+_EXTRAS = {"compare": ("A study", "train"), "train": ("Training", "train"), "serve_app": ("The app", "app")}
 """For each name that needs an extra: what it does, and the extra."""
 __all__ = [name for name in _MODULES if name not in _EXTRAS]  # `import *` must work without them.
 

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from agriseg.cli.app import web_app
+from agriseg.cli.compare import compare
 from agriseg.cli.demo import demo
 from agriseg.cli.evaluate import evaluate
 from agriseg.cli.growth import growth
@@ -38,6 +39,7 @@ app.command()(sheet)
 app.command()(train)
 app.command()(predict)
 app.command()(evaluate)
+app.command()(compare)
 
 
 def main() -> None:
