@@ -30,6 +30,15 @@ _COVER_CELLS = 110
 _COVER_STEPS = ((0.1, 0.5, 1, 2), (0.5, 2, 5, 10), (1, 5, 15, 30), (5, 20, 40, 60), (20, 40, 60, 80))
 
 
+def display_gains(values: NDArray[Any], bands: Sequence[str]) -> NDArray[np.float64]:
+    """What brings each of three bands to a screen's 0 to 255, from a sample (3, N) of the field."""
+    # True colour keeps its balance. False colour is balanced on bare soil, which is most of a field.
+    levels = np.maximum(np.median(values, axis=1), 1e-9) if values.size else np.ones(3)
+    if tuple(bands) == RGB and levels.max() < 3 * levels.min():
+        return np.full(3, 120 / levels.mean())
+    return np.asarray(120 / (levels * (1, 1.12, 1.3)), np.float64)
+
+
 class Painter:
     """Shows every picture of one field with the same brightness."""
 
@@ -38,13 +47,7 @@ class Painter:
         valid = overview.classes != NODATA
         stride = max(1, math.isqrt(np.count_nonzero(valid) // 20_000))
         values = overview.values[:, ::stride, ::stride][:, valid[::stride, ::stride]]
-        # True colour keeps its balance. False colour is balanced on bare soil, which is most of a field.
-        levels = np.maximum(np.median(values, axis=1), 1e-9) if values.size else np.ones(3)
-        if tuple(overview.bands) == RGB and levels.max() < 3 * levels.min():
-            levels = np.full(3, levels.mean())
-        else:
-            levels = levels * (1, 1.12, 1.3)
-        self._gains = 120 / levels
+        self._gains = display_gains(values, overview.bands)
 
     def imagery(self, values: NDArray[Any], classes: NDArray[np.uint8]) -> str:
         outside = (classes == NODATA).view(np.uint8)

@@ -1,7 +1,7 @@
 """A spray prescription from a finished map."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -40,6 +40,7 @@ def prescribe(
     fallow: bool = False,
     name: str | None = None,
     progress: Progress = no_progress,
+    on_plan: Callable[[Plan], object] = lambda plan: None,
 ) -> Prescription:
     """Write a prescription (`shp`, `isoxml` or `geotiff`) and its sheet into the folder `output`.
 
@@ -47,7 +48,7 @@ def prescribe(
     A cell is treated if it lies within `buffer_m` of a target. Then `boundary` and `exclude` cut it.
     The boundary is by default the map's own, if it had one.
     Unmapped ground inside the boundary gets `unmapped_rate`, by default the highest rate.
-    With `fallow`, all vegetation counts as weed.
+    With `fallow`, all vegetation counts as weed. `on_plan` gets the treated cells, to show them.
     """
     format = format.lower()
     if format not in FORMATS:
@@ -65,6 +66,7 @@ def prescribe(
         plan = Planner(class_map, order, limits, progress).plan(whole_cells=FORMATS[format].whole_cells)
     if not plan.field_m2:
         raise InputError(f"{class_map.path}: no mapped ground is left to spray. Check the map and --exclude.")
+    on_plan(plan)
     name = terminal_name(name or class_map.path.resolve().parent.name)
     if class_map.has_old_datum:
         limits.notes.append(

@@ -84,21 +84,26 @@ class Raster:
         needed = columns * (_PASS_ROWS + 2 * block_height) * (pixel_bytes(self.dataset) + self._has_mask)
         return int(np.clip(needed, _MIN_CACHE_BYTES, _MAX_CACHE_BYTES))
 
-    def read(self, window: Window, bands: Sequence[str]) -> Pixels:
-        return self.read_numbers(window, [self._layout.numbers[band] for band in bands])
+    def read(self, window: Window, bands: Sequence[str], step: int = 1) -> Pixels:
+        return self.read_numbers(window, [self._layout.numbers[band] for band in bands], step)
 
-    def read_numbers(self, window: Window, numbers: Sequence[int]) -> Pixels:
-        """Read bands by their number from 1, named or not. Values are 0 where there is no imagery."""
+    def read_numbers(self, window: Window, numbers: Sequence[int], step: int = 1) -> Pixels:
+        """Read bands by their number from 1, named or not. Values are 0 where there is no imagery.
+
+        A `step` gives a smaller picture, from the file's overviews. It is for showing, not for measuring.
+        """
+        size = math.ceil(window.height / step), math.ceil(window.width / step)
+        part = {"window": gdal_window(window), "out_shape": size}
         with reading(self.path):
-            valid = self._unmasked(window)
+            valid = self._unmasked(part)
             if not valid.any():
                 return Pixels(
                     np.zeros((len(numbers), *valid.shape), np.float32 if self._is_scaled else self._dtype),
                     valid,
                 )
-            values = self.dataset.read(list(numbers), window=gdal_window(window))
+            values = self.dataset.read(list(numbers), **part)
             if self._nodata is not None:
-                valid &= ~self._is_nodata(window, numbers, values)
+                valid &= ~self._is_nodata(part, numbers, values)
         if self._dtype.kind != "u":
             valid &= ((values > _LOWEST_REAL_VALUE) & (values < 1e30)).all(axis=0)  # False for NaN too.
         everywhere = valid.all()
@@ -119,16 +124,18 @@ class Raster:
     def close(self) -> None:
         self.dataset.close()
 
-    def _unmasked(self, window: Window) -> NDArray[np.bool_]:
+    def _unmasked(self, part: dict[str, Any]) -> NDArray[np.bool_]:
         # GDAL's own mask honours only one of mask, nodata and alpha, and no alpha beyond band 4.
-        valid = np.ones((window.height, window.width), bool)
+        valid = np.ones(part["out_shape"], bool)
         if self._has_mask:
-            valid = self.dataset.read_masks(1, window=gdal_window(window)) > 0
+            valid = self.dataset.read_masks(1, **part) > 0
         if self._layout.alpha and valid.any():
-            valid &= self.dataset.read(self._layout.alpha, window=gdal_window(window)) > 0
+            valid &= self.dataset.read(self._layout.alpha, **part) > 0
         return valid
 
-    def _is_nodata(self, window: Window, numbers: Sequence[int], values: NDArray[Any]) -> NDArray[np.bool_]:
+    def _is_nodata(
+        self, part: dict[str, Any], numbers: Sequence[int], values: NDArray[Any]
+    ) -> NDArray[np.bool_]:
         matches = values == self._nodata
         if self._nodata not in (0, 255, 65535):
             return np.asarray(matches.any(axis=0))
@@ -136,7 +143,7 @@ class Raster:
         blank = matches.all(axis=0)
         others = [number for number in self.data_numbers if number not in numbers]
         if others and blank.any():
-            blank &= (self.dataset.read(others, window=gdal_window(window)) == self._nodata).all(axis=0)
+            blank &= (self.dataset.read(others, **part) == self._nodata).all(axis=0)
         return np.asarray(blank)
 
     def _undeclared_fill(self) -> int | None:
