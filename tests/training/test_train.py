@@ -1,5 +1,6 @@
 import time
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -7,44 +8,15 @@ import pytest
 import rasterio
 import torch
 from PIL import Image
+from quick_training import QUICK, quick, stop_at
 
 import agriseg
 from agriseg.datasets.open import open_dataset
 from agriseg.datasets.split import split
 from agriseg.simulation.field_demo import write_demo_field
-from agriseg.training import loop, tiles
+from agriseg.training import feed, loop, tiles
 from agriseg.training.labels import names_in
 from agriseg.training.losses import class_loss
-from agriseg.training.recipe import Recipe
-
-QUICK = {"recipe": Recipe(crop_px=64, batch=2, learning_rate=1e-2), "pretrained": False}
-CLASSES = ["ground", "spot"]
-
-
-@pytest.fixture
-def data(tmp_path):
-    random = np.random.default_rng(0)
-    for index in range(6):
-        mask = np.kron(random.random((4, 4)) < 0.3, np.ones((16, 16))).astype(np.uint8)
-        image = np.uint8([(130, 90, 60), (40, 170, 50)])[mask] + random.integers(
-            30, size=(64, 64, 3), dtype=np.uint8
-        )
-        for folder, picture in {"images": image, "masks": mask}.items():
-            (tmp_path / "data" / folder).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(picture).save(tmp_path / "data" / folder / f"{index}.png")
-    return tmp_path / "data"
-
-
-def quick(data, name="m", **options):
-    return agriseg.train(data, data.parent / f"{name}.agriseg", **{"classes": CLASSES, **QUICK} | options)
-
-
-def stop_at(step, error):
-    def progress(task, share):
-        if task.startswith(f"Training: step {step},"):
-            raise error
-
-    return progress
 
 
 @pytest.mark.parametrize(
@@ -85,14 +57,14 @@ def test_minutes_end_the_run_from_the_command_line(data, cli):
 
 
 def test_a_batch_that_is_not_a_number_changes_nothing(data, monkeypatch):
-    draw, calls = loop.draw_batch, []
+    draw, calls = feed.draw_batch, []
 
     def poisoned(*arguments):
         calls.append(batch := draw(*arguments))
         return batch | {"image": batch["image"] * np.nan} if len(calls) == 2 else batch
 
     clean = quick(data, "clean", steps=1)
-    monkeypatch.setattr(loop, "draw_batch", poisoned)
+    monkeypatch.setattr(feed, "draw_batch", poisoned)
     assert quick(data, steps=2).model.read_bytes() == clean.model.read_bytes()
 
 
@@ -114,12 +86,9 @@ def test_data_larger_than_the_pool_takes_turns(data, monkeypatch):
     monkeypatch.setattr(tiles, "POOL_BYTES", 2.5 * 64 * 64 * 8)
     card = quick(data, steps=1).card
     regions = split(open_dataset(data), share=0).train
-    pool, seen = tiles.Pool(tiles.TileReader(card), regions, seed=0), set()
-    for _ in range(6):
-        pool.refresh()
-        seen |= {tile.name for tile in pool.tiles}
-        assert len(pool.tiles) == 2
-    assert len(seen) == 6
+    pools = list(islice(tiles.Pool(tiles.TileReader(card), regions, seed=0).turns(1, 0, workers=2), 6))
+    assert {len(pool.tiles) for pool in pools} == {2}
+    assert len({tile.name for pool in pools for tile in pool.tiles}) == 6
 
 
 def test_a_model_with_optional_bands_runs_without_them(data):

@@ -18,11 +18,16 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="agrifusion or msfunet, or either with -lite. Default: the lite one that suits.",
+            help="agrifusion or msfunet, either with -lite, a variant or a baseline. "
+            "Default: the lite one that suits.",
         ),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="A timm encoder in place of the network's own.")
     ] = None,
     classes: options.Classes = None,
     bands: options.Bands = None,
+    sensor: options.Sensor = None,
     optional_bands: Annotated[
         str | None, Option(metavar="NAMES", help="Bands that the model should also work without.")
     ] = None,
@@ -44,6 +49,13 @@ def train(
         list[Path] | None,
         Option(metavar="FILE", help="An encoder's model.safetensors, in place of the download."),
     ] = None,
+    recipe: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Train as a paper did: agrifusion, agrifusion-adamw or msfunet."),
+    ] = None,
+    augment: Annotated[bool, Option(help="Flip, turn, zoom and relight the crops.")] = True,
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    threads: Annotated[int | None, Option(metavar="N", help="Use at most this many cores.")] = None,
 ) -> None:
     """Train a model on your own labels. Ctrl-C stops early and keeps the best model.
 
@@ -54,8 +66,10 @@ def train(
             data,
             output,
             arch=arch,
+            encoder=encoder,
             classes=split_names(classes),
             bands=split_names(bands),
+            sensor=sensor,
             optional_bands=split_names(optional_bands) or (),
             labels=labels,
             instances=instances,
@@ -67,12 +81,19 @@ def train(
             start_from=start_from,
             pretrained=pretrained,
             encoder_weights=encoder_weights or (),
+            recipe=recipe,
+            augment=augment,
+            device=device,
+            threads=threads,
             progress=progress,
             notify=lambda note: print(f"Note: {note}", flush=True),
         )
+    if not result.is_writer:
+        return
     card = result.card
     stopped = ", stopped early" if result.interrupted else ""
-    typer.echo(f"Trained {card.architecture} on {', '.join(card.bands)} for {result.steps} steps{stopped}.")
+    network = f"{card.architecture} on {', '.join(card.bands)}"
+    typer.echo(f"Trained {network} for {result.steps} steps ({result.device}){stopped}.")
     for key, name in (("validation_miou", "mIoU"), ("validation_sbd", "SBD")):
         if key in card.scores:
             typer.echo(f"Validation {name}: {card.scores[key]:.1%}")

@@ -1,7 +1,6 @@
 """A model that is ready to run, on ONNX Runtime."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -16,6 +15,7 @@ from agriseg.imagery.pixels import Imagery
 from agriseg.jobs.batch import PathLike, core_count
 from agriseg.models.card import Card
 from agriseg.models.file import NETWORK, damaged, read_card, read_member
+from agriseg.models.runtime import Runtime
 
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 BUNDLED = ("weeds", "leaf")
@@ -30,8 +30,7 @@ class Model:
     def __init__(self, path: Path, name: str, card: Card, network: bytes) -> None:
         self.path, self.name, self.card = path, name, card
         self._network = network
-        self._sessions: dict[int, Any] = {}
-        self._lock = threading.Lock()
+        self.runtime = Runtime(network, path)
 
     @cached_property
     def digest(self) -> str:
@@ -73,9 +72,8 @@ class Model:
             given, image = image, np.zeros((len(self.card.bands), *image.shape[1:]), np.float32)
             image[present[0] > 0] = given
         try:
-            session = self._session(core_count() if alone else 1)
             feed = {"image": image[None], "present": present}
-            results = session.run(list(outputs), {i.name: feed[i.name] for i in session.get_inputs()})
+            results = self.runtime.run(feed, outputs, core_count() if alone else 1)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise damaged(
                 self.path, f"its network does not run: {str(error).splitlines()[0]:.200}"
@@ -91,27 +89,6 @@ class Model:
                 raise damaged(self.path, f"its output {name} does not match its card")
             if not np.isfinite(plane).all():
                 raise damaged(self.path, f"its output {name} is not a number")
-
-    def _session(self, threads: int) -> Any:
-        with self._lock:
-            if threads not in self._sessions:
-                self._sessions[threads] = _open_session(self._network, self.path, threads)
-            return self._sessions[threads]
-
-
-def _open_session(network: bytes, path: Path, threads: int) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4
-    options.enable_mem_pattern = False  # It would keep a buffer for every input size it has seen.
-    # Idle threads must not spin while other work needs the cores.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    # A graph may name other files to read weights from. Below a file, there are none.
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path))
-    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
 
 ModelLike: TypeAlias = Model | PathLike

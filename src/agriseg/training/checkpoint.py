@@ -15,21 +15,19 @@ class Checkpoint:
 
     def __init__(self, output: Path, run: object) -> None:
         self.path = output.with_name(f"{output.name}.checkpoint")
-        self._run = hashlib.sha256(repr(run).encode()).hexdigest()
-        self.resumed = False
+        self.run = hashlib.sha256(repr(run).encode()).hexdigest()
 
     def save(self, state: dict[str, Any]) -> None:
         with whole(self.path) as draft:
-            torch.save({"run": self._run, "state": state}, draft)
+            torch.save({"run": self.run, "state": state}, draft)
 
     def load(self) -> dict[str, Any] | None:
         """The state, unless there is none, or it is damaged or another run's."""
         try:
-            saved = torch.load(self.path, weights_only=True)
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
         except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
             return None
-        self.resumed = saved.get("run") == self._run
-        return saved["state"] if self.resumed else None
+        return saved["state"] if saved.get("run") == self.run else None
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)

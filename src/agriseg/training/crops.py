@@ -1,6 +1,7 @@
 """Training batches: class-aware crops, augmented as they are cut."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -13,15 +14,34 @@ from agriseg.imagery.pixels import NODATA, Pixels
 from agriseg.models.card import Card
 from agriseg.models.instances import instance_truth
 from agriseg.models.prepare import BRIGHTEST, network_input
+from agriseg.training.colours import recolour
 from agriseg.training.recipe import Recipe
 from agriseg.training.tiles import STEPS_PER_UNIT, Pool, Tile
 
 Crop = dict[str, NDArray[Any]]
 
 
-def draw_batch(pool: Pool, card: Card, recipe: Recipe, random: np.random.Generator) -> dict[str, Tensor]:
+def draw_batch(
+    pool: Pool, count: int, card: Card, recipe: Recipe, random: np.random.Generator
+) -> dict[str, Tensor]:
     """`image`, `present` and `classes`, and the truth for any other output of the card."""
-    crops = [_crop(*_choose_spot(pool, recipe, random), card, recipe, random) for _ in range(recipe.batch)]
+    return _stacked([_crop(*_choose_spot(pool, recipe, random), card, recipe, random) for _ in range(count)])
+
+
+def crop_each(
+    tiles: Iterable[Tile], card: Card, recipe: Recipe, random: np.random.Generator
+) -> dict[str, Tensor]:
+    """A batch of one crop from each tile, near any of its labelled pixels."""
+    return _stacked([_crop(tile, _any_spot(tile, random), card, recipe, random) for tile in tiles])
+
+
+def _any_spot(tile: Tile, random: np.random.Generator) -> NDArray[Any]:
+    if not tile.class_pixels.any():
+        return np.zeros(2)
+    return np.asarray(random.choice(tile.spots[_weighted(tile.class_pixels, random)]))
+
+
+def _stacked(crops: list[Crop]) -> dict[str, Tensor]:
     batch = {name: torch.from_numpy(np.stack([crop[name] for crop in crops])) for name in crops[0]}
     return batch | {"image": batch["image"].contiguous(memory_format=torch.channels_last)}
 
@@ -53,7 +73,8 @@ def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np
 
     values = np.stack([cut(band, 0, cv2.INTER_LINEAR) for band in tile.values]).astype(np.float32)
     valid = cut(tile.valid.view(np.uint8), 0) > 0
-    image = network_input(Pixels(_relight(values, recipe, random), valid), card.bands, size)
+    pixels = recolour(Pixels(_relight(values, recipe, random), valid), card.bands, recipe, random)
+    image = network_input(pixels, card.bands, size)
     present = np.array(
         [b not in card.optional_bands or random.random() >= recipe.band_dropout for b in card.bands]
     )
@@ -79,16 +100,27 @@ def _placement(
     shape: tuple[int, ...], spot: NDArray[Any], recipe: Recipe, random: np.random.Generator
 ) -> NDArray[np.float64]:
     """The affine map from a crop's (x, y) to the tile's: near `spot`, and within the tile where it fits."""
-    scale = recipe.zoom ** random.uniform(-1, 1) if random.random() < 0.5 else 1.0
-    turns = random.uniform(0, 4) if random.random() < recipe.turn_share else random.integers(4)
+    scale = _tile_pixels_per_crop_pixel(recipe, random)
+    turns = random.uniform(0, 4) if random.random() < recipe.turn_share else random.integers(4) * recipe.flips
     cos, sin = math.cos(turns * math.pi / 2), math.sin(turns * math.pi / 2)
-    linear = scale * np.array([[cos, -sin], [sin, cos]]) * [random.choice([-1, 1]), 1]
+    mirror = random.choice([-1, 1]) if recipe.flips else 1
+    linear = scale[:, None] * np.array([[cos, -sin], [sin, cos]]) * [mirror, 1]
     reach = scale * recipe.crop_px / 2
     sides = np.array(shape[::-1])
     centre = spot[::-1] + random.uniform(-0.7, 0.7, 2) * reach
     centre = np.clip(centre, np.minimum(reach, sides - reach), np.maximum(reach, sides - reach)) - 0.5
     # A whole-pixel offset leaves unscaled, unturned crops as sharp as the tile.
     return np.column_stack([linear, np.round(centre - linear @ np.full(2, (recipe.crop_px - 1) / 2))])
+
+
+def _tile_pixels_per_crop_pixel(recipe: Recipe, random: np.random.Generator) -> NDArray[np.float64]:
+    """Along the tile's x and y."""
+    if recipe.magnification:
+        scale = 1 / random.uniform(*recipe.magnification)
+    else:
+        scale = recipe.zoom ** random.uniform(-1, 1) if random.random() < 0.5 else 1.0
+    aspect = 1 + random.uniform(-1, 1) * recipe.stretch if recipe.stretch else 1.0
+    return scale * np.array([aspect**0.5, aspect**-0.5])
 
 
 def _relight(values: NDArray[np.float32], recipe: Recipe, random: np.random.Generator) -> NDArray[np.float32]:

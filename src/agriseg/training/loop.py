@@ -1,25 +1,24 @@
 """The training loop: against the clock or for a number of steps, and able to carry on after a crash."""
 
-import copy
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from agriseg.errors import InputError
 from agriseg.jobs.batch import Progress
 from agriseg.models.card import Card
-from agriseg.networks.network import Network
+from agriseg.scoring.confusion import Confusion
 from agriseg.training.checkpoint import Checkpoint
-from agriseg.training.crops import draw_batch
-from agriseg.training.losses import total_loss
-from agriseg.training.optimiser import learning_rate, make_optimisers
-from agriseg.training.recipe import Recipe
-from agriseg.training.tiles import Pool, Tile
+from agriseg.training.devices import fastest_kernels
+from agriseg.training.feed import Feed, Pass
+from agriseg.training.learner import Learner
+from agriseg.training.passes import plan_passes
+from agriseg.training.tiles import Tile
 from agriseg.training.validation import Validation, validate
 
 CHECKPOINT_EVERY_S = 30
@@ -43,73 +42,69 @@ class Budget:
 
 
 class Trainer:
-    """Everything that changes during a run."""
+    """Everything that changes during a run. It is the same in every process, and so is each decision."""
 
-    def __init__(
-        self, network: Network, card: Card, recipe: Recipe, pool: Pool, held_out: Sequence[Tile], seed: int
-    ) -> None:
-        self.network = network.to(memory_format=torch.channels_last).train()
-        self.card, self.recipe, self.pool, self.held_out, self.seed = card, recipe, pool, held_out, seed
-        self.optimisers = make_optimisers(network, recipe)
+    def __init__(self, learner: Learner, card: Card, feed: Feed, held_out: Sequence[Tile]) -> None:
+        self.learner, self.card, self.feed, self.held_out = learner, card, feed, held_out
+        self.network, self.recipe, self.team = learner.network, learner.recipe, learner.team
+        self.places = plan_passes(self.network, self.recipe, learner.device, self.team)
+        learner.counts_pairs = not held_out
         self.step, self.seconds = 0, 0.0
         self.log: list[dict[str, float]] = []
         self.best: dict[str, Any] = {"score": -1.0}
-        self.interrupted = False
+        self.interrupted = self.resumed = False
         self._losses: list[float] = []
         self._bad_steps = 0
-        self._norms = [layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+        self._asked_to_stop = False
 
     def run(self, budget: Budget, checkpoint: Checkpoint, progress: Progress) -> Validation | None:
         """Leave the network with the weights to keep, also after Ctrl-C, and give their scores."""
-        if state := checkpoint.load():
+        if state := self.team.leaders(checkpoint.load() if self.team.leads else None):
             self._restore(state)
+        with self.team.deferring_ctrl_c(self._ask_to_stop):
+            try:
+                with closing(self.feed.passes(self.step, self.places)) as passes, fastest_kernels():
+                    self._train(passes, budget, checkpoint, progress)
+            except KeyboardInterrupt:
+                if not self.step:
+                    raise
+                self.interrupted = True
+            return self._settle()
+
+    def _ask_to_stop(self) -> None:
+        self._asked_to_stop = True
+
+    def _train(
+        self, passes: Iterator[Pass], budget: Budget, checkpoint: Checkpoint, progress: Progress
+    ) -> None:
         saved_at, logged_share = self.seconds, budget.share_used(self.seconds, self.step)
         started = time.monotonic() - self.seconds
-        try:
-            while (share := budget.share_used(self.seconds, self.step)) < 1:
-                self._learn(share)
-                if share - logged_share >= 1 / MOST_VALIDATIONS and self._has_earned_validation():
-                    self._record()
-                    logged_share = share
-                self.seconds = time.monotonic() - started
-                if self.seconds - saved_at >= CHECKPOINT_EVERY_S:
-                    checkpoint.save(self._state())
-                    saved_at = self.seconds
-                progress(self._status(), share)
-        except KeyboardInterrupt:
-            if not self.step:
-                raise
-            self.interrupted = True
-        return self._settle()
+        while (share := budget.share_used(self.seconds, self.step)) < 1 and not self.interrupted:
+            self._learn(self._of_one_step(passes, started + budget.seconds), share)
+            if share - logged_share >= 1 / MOST_VALIDATIONS and self._has_earned_validation():
+                self._record()
+                logged_share = share
+            self.seconds, stops = self.team.largest(time.monotonic() - started, self._asked_to_stop)
+            self.interrupted = bool(stops)
+            if self.team.leads and self.seconds - saved_at >= CHECKPOINT_EVERY_S:
+                checkpoint.save(self._state())
+                saved_at = self.seconds
+            progress(self._status(), share)
 
-    def _learn(self, share: float) -> None:
-        random = np.random.default_rng([self.seed, self.step])
-        torch.default_generator.manual_seed(int(random.integers(2**62)))
-        self.pool.refresh()
-        batch = draw_batch(self.pool, self.card, self.recipe, random)
-        statistics = [buffer.clone() for buffer in self.network.buffers()]
-        self.network.zero_grad()
-        for norm in self._norms:  # As the weights settle, their statistics are averaged over more batches.
-            norm.train(not self.recipe.fixed_norms)
-            norm.momentum = 0.1 * max(1 - share, min(1, 100 / (self.step + 1)), 0.1)
-        loss = total_loss(self.network(batch["image"], batch["present"]), batch)
-        loss.backward()
+    def _of_one_step(self, passes: Iterator[Pass], deadline: float) -> Iterator[Pass]:
+        """A large batch can take minutes, so the last one is cut short."""
+        for _ in self.places:
+            yield next(passes)
+            if self._asked_to_stop or time.monotonic() > deadline:
+                return
+
+    def _learn(self, passes: Iterator[Pass], share: float) -> None:
+        loss = self.learner.learn(passes, len(self.places), self.step, share)
         self.step += 1
-        if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0, foreach=True).isfinite():
-            self._undo(statistics)
-            return
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate(self.recipe, share)
-            optimiser.step()
-        self._losses.append(loss.item())
-        self._bad_steps = 0
-
-    def _undo(self, statistics: Sequence[torch.Tensor]) -> None:
-        """Forget a batch that was not finite, which BatchNorm has already taken in."""
-        for buffer, before in zip(self.network.buffers(), statistics, strict=True):
-            buffer.copy_(before)
-        self._bad_steps += 1
-        if self._bad_steps >= MOST_BAD_STEPS:
+        self._bad_steps = self._bad_steps + 1 if loss is None else 0
+        if loss is not None:
+            self._losses.append(loss)
+        elif self._bad_steps >= MOST_BAD_STEPS:
             raise InputError(
                 f"The loss was not a number in {MOST_BAD_STEPS} batches in a row, up to step {self.step}. "
                 "Check the images with `agriseg inspect`."
@@ -119,21 +114,29 @@ class Trainer:
         trained = len(self._losses) * self.recipe.batch * self.recipe.crop_px**2
         return trained >= TRAINING_PER_VALIDATION * sum(held.valid.size for held in self.held_out) / 3
 
+    def _validate(self) -> Validation | None:
+        self.learner.take_leaders_weights()
+        if not self.held_out:
+            return None
+        with fastest_kernels(False):
+            return validate(self.network, self.card, self.held_out, self.learner.device.place, self.team)
+
     def _record(self) -> Validation | None:
-        result = validate(self.network, self.card, self.held_out) if self.held_out else None
+        result = self._validate()
         scores = result.scores if result else {}
         loss = float(np.mean(self._losses)) if self._losses else math.nan
         self.log.append({"step": self.step, "seconds": self.seconds, "loss": loss, **scores})
         self._losses = []
         if result and _overall(result) > self.best["score"]:
-            self.best = {"score": _overall(result), "weights": copy.deepcopy(self.network.state_dict())}
+            weights = {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
+            self.best = {"score": _overall(result), "weights": weights}
         return result
 
     def _settle(self) -> Validation | None:
         last = self._record()
         if last and _overall(last) < self.best["score"] - (0 if self.interrupted else OVERFIT_GAP):
             self.network.load_state_dict(self.best["weights"])
-            return validate(self.network, self.card, self.held_out)
+            return self._validate()
         return last
 
     def _status(self) -> str:
@@ -141,20 +144,21 @@ class Trainer:
         names = {"miou": "mIoU", "sbd": "SBD"}
         last = self.log[-1] if self.log else {}
         scores = "".join(f", {shown} {last[name]:.1%}" for name, shown in names.items() if name in last)
+        if self.learner.recent_pairs:
+            scores = (
+                f", fit {Confusion(self.card.classes, np.sum(self.learner.recent_pairs, 0)).mean_recall:.1%}"
+            )
         return f"Training: step {self.step}{recent}{scores}"
 
     def _state(self) -> dict[str, Any]:
-        return {
-            "weights": self.network.state_dict(),
-            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
-            "progress": (self.step, self.seconds, self.log, self.best, self._losses),
+        return self.learner.state() | {
+            "progress": (self.step, self.seconds, self.log, self.best, self._losses)
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["weights"])
-        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
+        self.learner.restore(state)
         self.step, self.seconds, self.log, self.best, self._losses = state["progress"]
+        self.resumed = True
 
 
 def _overall(result: Validation) -> float:

@@ -10,9 +10,13 @@ from agriseg.networks.network import Outputs
 SMOOTHING = 1e-5
 
 
-def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
+def total_loss(outputs: Outputs, batch: dict[str, Tensor], class_weights: Tensor | None = None) -> Tensor:
     emphasis = _around_small_leaves(batch["instance_weights"]) if "instances" in outputs else 1.0
+    if class_weights is not None:
+        emphasis = emphasis * _pixel_weights(batch["classes"], class_weights)
     loss = class_loss(outputs["logits"], batch["classes"], emphasis)
+    for side in outputs.get("side_logits", ()):
+        loss = loss + class_loss(side, batch["classes"], emphasis)
     if "instances" in outputs:
         loss = loss + _instance_loss(outputs["instances"], batch["instances"], batch["instance_weights"])
     if "ground" in batch:
@@ -26,6 +30,11 @@ def total_loss(outputs: Outputs, batch: dict[str, Tensor]) -> Tensor:
     return loss
 
 
+def _pixel_weights(classes: Tensor, class_weights: Tensor) -> Tensor:
+    """NODATA takes the last class's weight, and adds nothing to the loss whatever its weight."""
+    return class_weights[classes.long().clamp(max=len(class_weights) - 1)][:, None]
+
+
 def _around_small_leaves(weights: Tensor) -> Tensor:
     """Every leaf counts the same to users, so the few pixels in and near a small one count for more."""
     nearby = F.max_pool2d(F.max_pool2d(weights[:, None], 8), 5, stride=1, padding=2)
@@ -34,7 +43,7 @@ def _around_small_leaves(weights: Tensor) -> Tensor:
 
 def class_loss(logits: Tensor, classes: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
     """Cross-entropy plus Dice over the labelled pixels of a batch: logits (B, K, H, W), classes (B, H, W)."""
-    ids = torch.arange(logits.shape[1], dtype=classes.dtype)[:, None, None]
+    ids = torch.arange(logits.shape[1], dtype=classes.dtype, device=classes.device)[:, None, None]
     truth = (classes[:, None] == ids).float()
     labelled = (classes != NODATA).float()[:, None]
     log_probability = logits.float().log_softmax(1)

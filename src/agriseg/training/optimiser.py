@@ -1,5 +1,6 @@
-"""Optimisers and the learning-rate schedule."""
+"""Which weights learn, with which optimiser, and how fast."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from agriseg.imagery.bands import VISIBLE
 from agriseg.networks.network import Network
 from agriseg.training.recipe import Recipe
 
@@ -18,12 +20,15 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 class Muon(torch.optim.Optimizer):
     """Momentum whose update is orthogonalised. torch's own takes no convolutions, and works in bfloat16."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+    def __init__(self, groups: Iterable[dict[str, Any]], lr: float, weight_decay: float) -> None:
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
+        for group in self.param_groups:
+            self._move(group)
+
+    def _move(self, group: dict[str, Any]) -> None:
         alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:
@@ -60,13 +65,53 @@ def make_optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimi
         and module.groups == 1
         and module not in ends
     ]
-    rest = [weight for weight in network.parameters() if not any(weight is other for other in hidden)]
+    is_hidden = set(hidden)
+    rest = _by_rate([weight for weight in network.parameters() if weight not in is_hidden], network, recipe)
     rate, decay = recipe.learning_rate, recipe.weight_decay
-    adam = torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=decay, fused=True)
-    return [adam, Muon(hidden, rate, decay)] if hidden else [adam]
+    adam = torch.optim.AdamW(rest, rate, betas=(0.9, recipe.square_decay), weight_decay=decay, fused=True)
+    groups = _by_rate(hidden, network, recipe)
+    return [adam, Muon(groups, rate, decay)] if groups else [adam]
 
 
-def learning_rate(recipe: Recipe, share_done: float) -> float:
-    """A short warm-up, then straight down to nothing."""
-    rising = 0.05 + share_done / recipe.warm_up_share
-    return recipe.learning_rate * max(0.0, min(rising, 1 - share_done))
+def _by_rate(weights: Iterable[nn.Parameter], network: Network, recipe: Recipe) -> list[dict[str, Any]]:
+    """The weights that are not frozen, grouped by the rate that the schedule scales."""
+    in_encoders = {weight for encoder in network.encoders() for weight in encoder.module.parameters()}
+    groups = defaultdict(list)
+    for weight in weights:
+        if weight.requires_grad:
+            groups[1 if weight in in_encoders else recipe.new_layer_boost].append(weight)
+    return [{"params": own, "full_rate": boost * recipe.learning_rate} for boost, own in groups.items()]
+
+
+def rate_factor(recipe: Recipe, share_done: float) -> float:
+    """The learning rate as a share of the full one."""
+    warmed = share_done / recipe.warm_up_share if recipe.warm_up_share else 1.0
+    if recipe.schedule == "linear":
+        return max(0.0, min(0.05 + warmed, 1 - share_done))
+    if share_done < recipe.warm_up_share:
+        return 0.1 + 0.9 * warmed
+    if recipe.schedule == "constant":
+        return 1.0
+    fallen = (share_done - recipe.warm_up_share) / (1 - recipe.warm_up_share)
+    return 0.01 + 0.99 * (1 + math.cos(math.pi * fallen)) / 2
+
+
+@torch.no_grad()
+def freeze_early_layers(network: Network, stride: int) -> None:
+    """Fix the colour encoders' convolutions up to `stride`. Kernels for other bands are not pretrained."""
+    side = 64
+
+    def freeze_if_fine(conv: nn.Module, _: object, output: Tensor) -> None:
+        if output.shape[-1] * stride >= side:
+            conv.requires_grad_(False)
+
+    hooks = [
+        layer.register_forward_hook(freeze_if_fine)
+        for encoder in network.encoders()
+        if set(encoder.bands) == VISIBLE
+        for layer in encoder.module.modules()
+        if isinstance(layer, nn.Conv2d)
+    ]
+    network.eval()(torch.zeros(1, len(network.task.bands), side, side))
+    for hook in hooks:
+        hook.remove()

@@ -20,13 +20,15 @@ from agriseg.networks.network import Network
 from agriseg.training.labels import background_of
 from agriseg.training.recipe import Recipe
 
-PHOTO_SIDE_PX = 384
 THINNEST_PX = 4.0
 """Images are treated as photos, and reduced, only while every class stays this thick."""
 MOST_NEGATIVE = 0.25
 GENTLE_RATE = 2e-4
 LOOKED_AT = 12
 COARSEST_RATIO = 3
+GPU_BATCH_FACTOR = 4
+FEWEST_CROPS_PER_PROCESS = 4
+"""BatchNorm measures each process's crops alone."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Plan:
     scaling: Scaling
     gsd_m: float | None
     photo_side_px: int | None
+    encoder: str | None = None
 
 
 def make_plan(
@@ -44,6 +47,7 @@ def make_plan(
     gsd_m: float | None,
     of_leaves: bool,
     earlier: Card | None,
+    most_side_px: int = Recipe.photo_side_px,
 ) -> Plan:
     """`of_leaves` says that single leaves are to be learned. A model to start from keeps what still fits."""
     bands = tuple(sorted(images[0].bands, key=lambda band: (*RGB, band).index(band)))
@@ -56,8 +60,8 @@ def make_plan(
         side = float(np.median([math.sqrt(math.prod(image.shape)) for image in images]))
         if earlier:
             photo_side_px = earlier.photo_side_px
-        elif of_leaves or _thinnest_class_px(regions) * min(1, PHOTO_SIDE_PX / side) >= THINNEST_PX:
-            photo_side_px = int(np.clip(side, 64, PHOTO_SIDE_PX))
+        elif of_leaves or _thinnest_class_px(regions) * min(1, most_side_px / side) >= THINNEST_PX:
+            photo_side_px = int(np.clip(side, 64, most_side_px))
     lite = "msfunet-lite" if photo_side_px or of_leaves else "agrifusion-lite"
     by_scene = earlier.scaling.kind == "scene" if earlier else not photo_side_px and images[0].is_mosaic
     scaling = Scaling(kind="scene") if by_scene else _fixed_scaling(images, bands)
@@ -99,7 +103,7 @@ def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
 
 
-def default_recipe(plan: Plan, network: Network, regions: Sequence[Region], *, gently: bool) -> Recipe:
+def default_recipe(network: Network, *, gently: bool, on_gpu: bool, processes: int) -> Recipe:
     """`gently` is for a few labels, which would otherwise overwrite what the network knows."""
     recipe = Recipe(crop_px=network.crop_px)
     if gently:
@@ -108,6 +112,13 @@ def default_recipe(plan: Plan, network: Network, regions: Sequence[Region], *, g
         recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
     elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.
         recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.7)
+    if on_gpu:
+        return replace(recipe, batch=GPU_BATCH_FACTOR * recipe.batch * processes)
+    return replace(recipe, batch=max(recipe.batch, processes * min(recipe.batch, FEWEST_CROPS_PER_PROCESS)))
+
+
+def fitted(recipe: Recipe, plan: Plan, regions: Sequence[Region]) -> Recipe:
+    """The recipe with crops no larger than the images."""
     longest = plan.photo_side_px or max(max(region.window[2:]) for region in regions)
     fitting = max(64, *padded((longest, longest), 32))
     return replace(recipe, crop_px=min(recipe.crop_px, fitting))
@@ -120,6 +131,7 @@ def draft_card(
     window_px = recipe.crop_px if network.pools_globally else 1024
     return Card(
         architecture=plan.architecture,
+        encoder=plan.encoder,
         initial_weights=initial_weights,
         bands=plan.bands,
         scaling=plan.scaling,

@@ -1,9 +1,13 @@
 """Labelled regions at the network's resolution, and the share of them that is held in memory."""
 
-from collections.abc import Sequence
+import copy
+import itertools
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -116,13 +120,13 @@ def _renumbered(ids: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 class Pool:
-    """The tiles that crops are drawn from. Those that do not fit at first take turns, one per `refresh`."""
+    """The tiles that crops are drawn from. Those that do not fit at first take turns."""
 
     def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
         self._reader, self._regions = reader, regions
         self._order = np.random.default_rng(seed).permutation(len(regions))
         self.tiles: list[Tile] = []
-        self._bytes = self._loaded = 0
+        self._bytes = 0
         first = (regions[index] for index in self._order[:FIRST_LOAD_TILES])
         for tile in in_threads(reader.read, first, core_count()):
             if self._bytes + tile.nbytes > POOL_BYTES and self.tiles:
@@ -133,12 +137,46 @@ class Pool:
     def _add(self, tile: Tile) -> None:
         self.tiles.append(tile)
         self._bytes += tile.nbytes
-        self._loaded += 1
 
-    def refresh(self) -> None:
-        if len(self.tiles) == len(self._regions):
-            return
-        self._add(self._reader.read(self._regions[self._order[self._loaded % len(self._order)]]))
-        while self._bytes > POOL_BYTES and len(self.tiles) > 1:
-            self._bytes -= self.tiles.pop(0).nbytes
-        self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
+    def turns(self, new_tiles: int, first_step: int, workers: int) -> Iterator[Self]:
+        """The pool at each step, with `new_tiles` more read. Those given out do not change any more."""
+        count = len(self._regions)
+        # A run that carries on goes to tiles that it has not seen, unless all may yet fit.
+        overflows = self._bytes / len(self.tiles) * count > POOL_BYTES
+        places = itertools.count(len(self.tiles) + overflows * first_step * new_tiles)
+        waiting = in_threads(
+            self._reader.read, (self._regions[self._order[i % count]] for i in places), workers
+        )
+        while True:
+            if len(self.tiles) < count:
+                self.tiles = self.tiles.copy()
+                for tile in itertools.islice(waiting, min(new_tiles, count - len(self.tiles))):
+                    self._add(tile)
+                while self._bytes > POOL_BYTES and len(self.tiles) > 1:
+                    self._bytes -= self.tiles.pop(0).nbytes
+                self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
+            yield copy.copy(self)
+
+
+class Rounds:
+    """Every tile once, in a new order each round. Those that do not fit in memory are read each time."""
+
+    def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
+        self._reader, self._regions, self._seed = reader, regions, seed
+        self._kept: dict[int, Tile] = {}
+        self._bytes, self._lock = 0, threading.Lock()
+
+    def tile_at(self, turn: int) -> Tile:
+        round_, place = divmod(turn, len(self._regions))
+        index = int(_shuffled(len(self._regions), self._seed, round_)[place])
+        tile = self._kept.get(index) or self._reader.read(self._regions[index])
+        with self._lock:
+            if index not in self._kept and self._bytes + tile.nbytes <= POOL_BYTES:
+                self._kept[index] = tile
+                self._bytes += tile.nbytes
+        return tile
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int, round_: int) -> NDArray[np.int64]:
+    return np.random.default_rng([round_, seed]).permutation(count)

@@ -10,8 +10,8 @@ import torch
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
-from agriseg.datasets.sample import Dataset, Region
-from agriseg.datasets.split import split
+from agriseg.datasets.sample import Dataset
+from agriseg.datasets.split import Split, split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
 from agriseg.imagery.bands import band_names
@@ -20,17 +20,28 @@ from agriseg.jobs.outputs import require_writable, whole
 from agriseg.models.card import Card
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.networks.network import Network, Task
-from agriseg.networks.registry import build_network, require_known
-from agriseg.networks.weights import load_imagenet, transfer
+from agriseg.networks.registry import (
+    Architecture,
+    architecture_name,
+    bands_read,
+    build_network,
+    require_known,
+)
 from agriseg.training.checkpoint import Checkpoint
-from agriseg.training.export import load_network, macs_per_pixel, output_strides, save_network
-from agriseg.training.labels import has_sparse_labels, names_in, require_ground, with_targets
+from agriseg.training.devices import Device, choose_device, threads_limited_to
+from agriseg.training.export import macs_per_pixel, output_strides, save_network
+from agriseg.training.feed import Feed
+from agriseg.training.labels import require_ground, with_targets
+from agriseg.training.learner import Learner
 from agriseg.training.loop import Budget, Trainer
-from agriseg.training.plan import default_recipe, draft_card, make_plan
-from agriseg.training.recipe import Recipe
+from agriseg.training.optimiser import freeze_early_layers
+from agriseg.training.plan import Plan, default_recipe, draft_card, fitted, make_plan
+from agriseg.training.recipe import Recipe, recipe_called
 from agriseg.training.report import write_training_report
-from agriseg.training.tiles import Pool, TileReader
-from agriseg.training.validation import read_held_out
+from agriseg.training.start import can_teach, initialise, owed, require_same_network
+from agriseg.training.team import Team
+from agriseg.training.tiles import TileReader
+from agriseg.training.validation import Validation, read_held_out
 
 DEFAULT_MINUTES = 5.0
 FREE_PREPARATION_S = 15
@@ -39,24 +50,33 @@ FREE_PREPARATION_S = 15
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`card.scores` holds the validation scores, if any data could be held out."""
+    """`card` names the initial weights, and holds the validation scores if any data could be held out."""
 
     model: Path
     report: Path
     log: Path
     card: Card
     steps: int
+    seconds: float
+    curve: list[dict[str, float]]
+    """The log's rows: `step`, `seconds`, `loss` and the validation scores."""
+    recipe: Recipe
+    device: str
     interrupted: bool
     notes: list[str]
+    is_writer: bool
+    """Under torchrun every process gets the result, but only one has written the files."""
 
 
 def train(
     data: PathLike | Dataset,
     output: PathLike,
     *,
-    arch: str | None = None,
+    arch: Architecture | None = None,
+    encoder: str | None = None,
     classes: Sequence[str] | None = None,
     bands: Sequence[str] | None = None,
+    sensor: str | None = None,
     optional_bands: Sequence[str] = (),
     labels: PathLike | None = None,
     instances: bool = False,
@@ -68,103 +88,131 @@ def train(
     start_from: ModelLike | None = None,
     pretrained: bool = True,
     encoder_weights: Sequence[PathLike] = (),
-    recipe: Recipe | None = None,
+    recipe: Recipe | str | None = None,
+    augment: bool = True,
+    device: str = "auto",
+    threads: int | None = None,
     card_fields: Mapping[str, object] | None = None,
     progress: Progress = no_progress,
     notify: Callable[[str], object] = lambda note: None,
 ) -> TrainingResult:
     """Train on a labelled folder or mosaic, and write a `.agriseg` file with a report and a log beside it.
 
-    The options are those of `agriseg train`. `recipe` overrides the crops, augmentation and optimiser, and
-    `card_fields` what the card would say, such as its scaling, scope and credits. `notify` gets each note
-    as it arises, most of them before training starts.
+    The options are those of `agriseg train`. `arch` may also be a function from a `Task` to a module, and
+    `recipe` a `Recipe`. `card_fields` override what the card would say, such as its scaling, scope and
+    credits. `notify` gets each note as it arises, most of them before training starts.
     """
-    called_at, output = time.monotonic(), Path(output)
+    called_at, output, team = time.monotonic(), Path(output), Team.from_environment()
     earlier = None if start_from is None else load_model(start_from)
-    _require_sensible(output, arch, minutes, steps, seed, earlier)
-    progress("Reading the data", 0)
-    if not isinstance(data, Dataset):
-        if instances and target:
-            raise InputError("Masks mark either every leaf or the main one. Give --instances or --target.")
-        data = open_dataset(
-            data, classes=classes, bands=bands, labels=labels, instances=instances, gsd_m=gsd_m
+    _require_sensible(output, minutes, steps, seed, threads, team)
+    if earlier:
+        require_same_network(earlier, arch, encoder)
+    else:
+        require_known(arch or "agrifusion-lite", encoder)
+    given = recipe_called(recipe) if isinstance(recipe, str) else recipe
+    where = choose_device(device, team)
+    team.connect(where.place)
+    progress, notes = progress if team.leads else no_progress, _Notes(notify if team.leads else None)
+
+    with threads_limited_to(threads):
+        progress("Reading the data", 0)
+        if not isinstance(data, Dataset):
+            if instances and target:
+                raise InputError(
+                    "Masks mark either every leaf or the main one. Give --instances or --target."
+                )
+            data = open_dataset(
+                data,
+                classes=classes,
+                bands=bands,
+                sensor=sensor,
+                labels=labels,
+                instances=instances,
+                gsd_m=gsd_m,
+            )
+            data = with_targets(data) if target else data
+        data, parts = _checked_and_split(data, earlier, instances, seed, notes)
+        images, earlier_card = list(survey(data).samples.values()), earlier.card if earlier else None
+        side_px = (given or Recipe()).photo_side_px
+        plan = make_plan(images, parts.train, gsd_m, instances or target, earlier_card, side_px)
+        plan = _for_network(plan, arch or plan.architecture, earlier.card.encoder if earlier else encoder)
+
+        torch.default_generator.manual_seed(seed)
+        task = Task(plan.bands, data.classes, instances, target)
+        network = build_network(arch or plan.architecture, task, plan.encoder)
+        initial_weights = initialise(network, arch, earlier, pretrained, list(map(Path, encoder_weights)))
+        teacher = earlier if earlier and can_teach(earlier.card, task, parts.train) else None
+        used = given or default_recipe(
+            network, gently=bool(teacher), on_gpu=where.is_gpu, processes=team.size
         )
-        data = with_targets(data) if target else data
-    if earlier and data.classes == tuple(f"class_{index}" for index in range(len(earlier.card.classes))):
-        data = replace(data, classes=earlier.card.classes)
-    notes = require_trainable(data)
-    require_ground(data)
-    parts = split(data, seed=seed)
-    notes += parts.notes
-    if earlier and "instances" in earlier.card.outputs and not instances:
-        notes.append("Without --instances, the new model counts touching leaves as one.")
-    for note in notes:
-        notify(note)
-    images = list(survey(data).samples.values())
-    plan = make_plan(images, parts.train, gsd_m, instances or target, earlier.card if earlier else None)
-    plan = replace(plan, architecture=arch or plan.architecture)
+        used = used if isinstance(recipe, Recipe) else fitted(used, plan, parts.train)
+        used = used if augment else used.without_augmentation()
+        if used.frozen_stride and initial_weights != "random":
+            freeze_early_layers(network, used.frozen_stride)
+        card = draft_card(plan, network, used, output_strides(network), initial_weights)
+        fields = owed(earlier, initial_weights) | {
+            "optional_bands": _optional(optional_bands, plan.bands, data.path)
+        }
+        card = Card.model_validate(card.model_dump() | fields | dict(card_fields or {}))
 
-    torch.default_generator.manual_seed(seed)
-    network = build_network(plan.architecture, Task(plan.bands, data.classes, instances, target))
-    initial_weights = _initialise(network, earlier, pretrained, [Path(path) for path in encoder_weights])
-    teacher = earlier if earlier and _can_teach(earlier.card, network.task, parts.train) else None
-    recipe = recipe or default_recipe(plan, network, parts.train, gently=teacher is not None)
-    card = draft_card(plan, network, recipe, output_strides(network), initial_weights)
-    inherited = earlier.card.model_dump(include={"credits", "terms"}) if earlier else {}
-    optional = {"optional_bands": _optional(optional_bands, plan.bands, data.path)}
-    card = Card.model_validate(card.model_dump() | inherited | optional | dict(card_fields or {}))
+        if used.epochs and minutes is None and steps is None:
+            steps = math.ceil(used.epochs * len(parts.train) / used.batch)
+            notes.add(
+                f"The recipe's {used.epochs} epochs are {steps:,} steps. For fewer, pass --steps."
+            )
+        trainer = _prepare(network, TileReader(card, teacher), used, parts, seed, where, team)
+        checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed))
+        progress("Reading the data", 1)
+        budget = team.leaders(_budget(minutes, steps, time.monotonic() - called_at))
+        return _finish(output, trainer, trainer.run(budget, checkpoint, progress), checkpoint, notes)
 
-    held_out = read_held_out(TileReader(card), parts.validation, macs_per_pixel(network))
-    trainer = Trainer(
-        network, card, recipe, Pool(TileReader(card, teacher), parts.train, seed), held_out, seed
-    )
-    progress("Reading the data", 1)
-    labelled = [(region.sample.name, region.class_pixels.tolist()) for region in parts.train]
-    checkpoint = Checkpoint(output, (card, recipe, minutes, steps, seed, labelled))
-    budget = _budget(minutes, steps, time.monotonic() - called_at)
-    validation = trainer.run(budget, checkpoint, progress)
 
-    scores = validation.scores if validation else {}
-    card = card.model_copy(update={"scores": {f"validation_{name}": x for name, x in scores.items()}})
-    with whole(output) as draft:
-        save_network(draft, network, card)
-    checkpoint.remove()
-    if checkpoint.resumed:
-        notes.append("Training carried on from the checkpoint of an unfinished run.")
-        notify(notes[-1])
-    report, log = output.with_name(f"{output.stem}-report.html"), output.with_name(f"{output.stem}-log.csv")
-    write_training_report(report, log, output.stem, card, trainer, validation, notes)
-    return TrainingResult(output, report, log, card, trainer.step, trainer.interrupted, notes)
+class _Notes:
+    """Kept for the report, and told at once."""
+
+    def __init__(self, notify: Callable[[str], object] | None) -> None:
+        self.kept: list[str] = []
+        self._notify = notify
+
+    def add(self, *notes: str) -> None:
+        for note in notes:
+            self.kept.append(note)
+            if self._notify:
+                self._notify(note)
 
 
 def _require_sensible(
-    output: Path, arch: str | None, minutes: float | None, steps: int | None, seed: int, earlier: Model | None
+    output: Path, minutes: float | None, steps: int | None, seed: int, threads: int | None, team: Team
 ) -> None:
     """Refuse now what would otherwise fail after the training."""
     if output.suffix != ".agriseg" or output.is_dir():
         raise InputError(f"{output}: a model is a file whose name ends in .agriseg. Pass -o NAME.agriseg.")
-    require_writable(output)
+    if team.leads:
+        require_writable(output)
     if minutes is not None and steps is not None:
         raise InputError("Give --minutes or --steps, not both.")
-    if (
-        any(limit is not None and not 0 < limit < math.inf for limit in (minutes, steps))
-        or not 0 <= seed < 2**63
-    ):
-        raise InputError("--minutes and --steps must be above 0, and --seed must be 0 or more.")
-    if arch:
-        require_known(arch)
-    if earlier and arch not in (None, earlier.card.architecture):
-        raise InputError(
-            f"{earlier.path}: its network is {earlier.card.architecture}, not {arch}. Leave out --arch."
-        )
+    limits = [limit for limit in (minutes, steps, threads) if limit is not None]
+    if not all(0 < limit < math.inf for limit in limits) or not 0 <= seed < 2**63:
+        raise InputError("--minutes, --steps and --threads must be above 0, and --seed must be 0 or more.")
 
 
-def _can_teach(earlier: Card, task: Task, regions: Sequence[Region]) -> bool:
-    """Whether a few outlines correct a model that already knows these classes and can read these bands."""
-    return (
-        has_sparse_labels(regions)
-        and set(names_in(earlier, task.classes)) == set(earlier.classes)
-        and set(earlier.bands) - set(earlier.optional_bands) <= set(task.bands)
+def _checked_and_split(
+    data: Dataset, earlier: Model | None, instances: bool, seed: int, notes: _Notes
+) -> tuple[Dataset, Split]:
+    if earlier and data.classes == tuple(f"class_{index}" for index in range(len(earlier.card.classes))):
+        data = replace(data, classes=earlier.card.classes)
+    found = require_trainable(data)
+    require_ground(data)
+    parts = split(data, seed=seed)
+    notes.add(*found, *parts.notes)
+    if earlier and "instances" in earlier.card.outputs and not instances:
+        notes.add("Without --instances, the new model counts touching leaves as one.")
+    return data, parts
+
+
+def _for_network(plan: Plan, arch: Architecture, encoder: str | None) -> Plan:
+    return replace(
+        plan, architecture=architecture_name(arch), bands=bands_read(arch, plan.bands), encoder=encoder
     )
 
 
@@ -175,12 +223,33 @@ def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple
     return optional
 
 
-def _initialise(network: Network, earlier: Model | None, pretrained: bool, files: Sequence[Path]) -> str:
-    """Give the network its starting weights, and say what they are."""
-    if earlier:
-        transfer(load_network(earlier), network, names_in(earlier.card, network.task.classes))
-        return f"{earlier.name}, from {earlier.card.initial_weights}"
-    return load_imagenet(network, files) if pretrained else "random"
+def _prepare(
+    network: Network, reader: TileReader, recipe: Recipe, parts: Split, seed: int, device: Device, team: Team
+) -> Trainer:
+    card = reader.card
+    if recipe.batch < team.size:
+        raise InputError(f"{team.size} processes cannot share batches of {recipe.batch} crops. Start fewer.")
+    if recipe.crop_px % network.size_multiple:
+        raise InputError(
+            f"The recipe's crop_px must be a multiple of {network.size_multiple} for this network."
+        )
+    held_out = read_held_out(
+        TileReader(card), parts.validation, macs_per_pixel(network), on_gpu=device.is_gpu
+    )
+    feed = Feed(reader, parts.train, recipe, seed, device, team)
+    return Trainer(Learner(network, card, recipe, device, team), card, feed, held_out)
+
+
+def _checkpoint(output: Path, trainer: Trainer, parts: Split, options: object) -> Checkpoint:
+    labelled = [(region.sample.name, region.class_pixels.tolist()) for region in parts.train]
+    shapes = [(name, tensor.shape) for name, tensor in trainer.network.state_dict().items()]
+    checkpoint = Checkpoint(output, (trainer.card, trainer.recipe, options, labelled, shapes))
+    if len(set(trainer.team.gather((checkpoint.run, len(trainer.held_out))))) > 1:
+        raise InputError(
+            "The processes do not have the same data and options. Give every machine the same copy of the "
+            "data and the same command."
+        )
+    return checkpoint
 
 
 def _budget(minutes: float | None, steps: int | None, prepared_in_s: float) -> Budget:
@@ -188,3 +257,33 @@ def _budget(minutes: float | None, steps: int | None, prepared_in_s: float) -> B
         return Budget(steps=steps)
     seconds = 60 * (minutes or DEFAULT_MINUTES)
     return Budget(seconds=max(seconds - max(0, prepared_in_s - FREE_PREPARATION_S), seconds / 10))
+
+
+def _finish(
+    output: Path, run: Trainer, validation: Validation | None, checkpoint: Checkpoint, notes: _Notes
+) -> TrainingResult:
+    scores = validation.scores if validation else {}
+    card = run.card.model_copy(update={"scores": {f"validation_{name}": x for name, x in scores.items()}})
+    report, log = output.with_name(f"{output.stem}-report.html"), output.with_name(f"{output.stem}-log.csv")
+    if run.resumed:
+        notes.add("Training carried on from the checkpoint of an unfinished run.")
+    if run.team.leads:
+        with whole(output) as draft:
+            save_network(draft, run.network.cpu(), card)
+        checkpoint.remove()
+        write_training_report(report, log, output.stem, card, run, validation, notes.kept)
+    run.team.gather(None)  # No process returns before the files are there.
+    return TrainingResult(
+        output,
+        report,
+        log,
+        card,
+        steps=run.step,
+        seconds=run.seconds,
+        curve=run.log,
+        recipe=run.recipe,
+        device=run.learner.device.name,
+        interrupted=run.interrupted,
+        notes=notes.kept,
+        is_writer=run.team.leads,
+    )

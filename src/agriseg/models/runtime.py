@@ -1,0 +1,95 @@
+"""A network in ONNX Runtime: on this machine's GPU where a provider for it is installed, else on the CPU."""
+
+import io
+import os
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+GPU_PROVIDERS: dict[str, dict[str, str]] = {
+    CUDA: {"cudnn_conv_algo_search": "HEURISTIC"},  # A full search would start again for every input size.
+    "DmlExecutionProvider": {},
+}
+"""Listed by name, because ONNX Runtime also offers a provider that calls a remote service."""
+
+Feed = Mapping[str, NDArray[np.float32]]
+
+
+class Runtime:
+    """Several threads may run it at once. `provider` is known after the first run."""
+
+    def __init__(self, network: bytes, path: Path) -> None:
+        self._network, self._path = network, path
+        self._sessions: dict[int, Any] = {}
+        self._gpu_session: Any = None
+        self._lock = threading.Lock()
+        self.provider: str | None = None
+
+    def run(self, feed: Feed, outputs: Sequence[str], threads: int) -> list[NDArray[np.float32]]:
+        with self._lock:  # A GPU takes one image at a time, which also bounds its memory.
+            self.provider = self.provider or _best_provider()
+            if self.provider != CPU and (results := self._try_gpu(self.provider, feed, outputs)):
+                return results
+            if threads not in self._sessions:
+                self._sessions[threads] = self._open(CPU, threads)
+        return _run(self._sessions[threads], feed, outputs)
+
+    def _try_gpu(self, provider: str, feed: Feed, outputs: Sequence[str]) -> list[NDArray[np.float32]] | None:
+        try:
+            self._gpu_session = self._gpu_session or self._open(provider, 1)
+            if provider in self._gpu_session.get_providers():
+                return _run(self._gpu_session, feed, outputs)
+            cause = "its libraries did not load"
+        except Exception as error:  # No device, no memory, or a damaged network, which the CPU then reports.
+            cause = str(error).partition("\n")[0]
+        warnings.warn(f"{provider} failed ({cause:.200}), so the model runs on the CPU.", stacklevel=1)
+        self.provider, self._gpu_session = CPU, None
+        return None
+
+    def _open(self, provider: str, threads: int) -> Any:
+        onnxruntime = _onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False  # It would keep a buffer for every input size it has seen.
+        # Idle threads must not spin while other work needs the cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A graph may name other files to read weights from. Below a file, there are none.
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", str(self._path)
+        )
+        if provider == CUDA:
+            with redirect_stdout(io.StringIO()):  # It prints what it misses, amid a command's own output.
+                onnxruntime.preload_dlls()  # Finds the CUDA libraries that pip installed.
+        providers = [CPU] if provider == CPU else [(provider, GPU_PROVIDERS[provider]), CPU]
+        return onnxruntime.InferenceSession(
+            self._network, options, providers=providers, enable_fallback=False
+        )
+
+
+def _onnxruntime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
+    import onnxruntime
+
+    module: ModuleType = onnxruntime
+    return module
+
+
+def _best_provider() -> str:
+    installed = set(_onnxruntime().get_available_providers())
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        installed.discard(CUDA)
+    return next((name for name in GPU_PROVIDERS if name in installed), CPU)
+
+
+def _run(session: Any, feed: Feed, outputs: Sequence[str]) -> list[NDArray[np.float32]]:
+    return list(session.run(list(outputs), {each.name: feed[each.name] for each in session.get_inputs()}))
