@@ -48,11 +48,14 @@ def msfunet_authors():
     import timeit
 
     import torch
-    from authors_msfunet import AuthorsMsfUnet
 
-    network, photo = AuthorsMsfUnet().eval(), torch.rand(1, 3, 512, 512)
+    from agriseg.networks.network import Task
+    from agriseg.networks.registry import build_network
+
+    network = build_network("msfunet-compact", Task(("red", "green", "blue"), ("background", "leaf"))).eval()
+    photo = torch.rand(1, 3, 512, 512)
     with torch.inference_mode():
-        print(min(timeit.repeat(lambda: network(photo), number=1, repeat=2)))
+        print(min(timeit.repeat(lambda: network.predict(photo, None), number=1, repeat=2)))
 
 
 if __name__ == "__main__":

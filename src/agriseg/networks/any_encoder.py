@@ -71,8 +71,8 @@ class TimmEncoder(Backbone):
             maps.append(stage if fits else F.interpolate(stage, size=wanted, mode="bilinear"))
         return maps
 
-    def published(self) -> Encoder:
+    def published(self) -> list[Encoder]:
         # timm wraps some encoders whole, as `model`.
         module = getattr(self.body, "model", self.body)
         stem = next(layer for layer in module.modules() if isinstance(layer, nn.Conv2d))
-        return Encoder(self.name, module, stem, self.bands)
+        return [Encoder(self.name, module, stem, self.bands)]

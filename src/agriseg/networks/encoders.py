@@ -25,8 +25,12 @@ class Backbone(nn.Module):
     def width_at(self) -> dict[int, int]:
         return dict(zip(self.strides, self.widths, strict=True))
 
-    def published(self) -> Encoder:
-        raise NotImplementedError
+    def published(self) -> list[Encoder]:
+        """Its parts that ImageNet weights exist for."""
+        return []
+
+    def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
+        return {encoder.stem: encoder.bands for encoder in self.published()}
 
 
 class Mobile(Backbone):
@@ -46,8 +50,8 @@ class Mobile(Backbone):
         stages = [x := stage(x) for stage in self.blocks]
         return [stem, *stages] if self.halved else stages
 
-    def published(self) -> Encoder:
-        return Encoder("mobilenetv4_conv_small.e2400_r224_in1k", self, self.conv_stem, self.bands)
+    def published(self) -> list[Encoder]:
+        return [Encoder("mobilenetv4_conv_small.e2400_r224_in1k", self, self.conv_stem, self.bands)]
 
 
 class Vgg(Backbone):
@@ -70,8 +74,8 @@ class Vgg(Backbone):
     def forward(self, x: Tensor) -> list[Tensor]:
         return [x := stage(F.max_pool2d(x, 2) if depth else x) for depth, stage in enumerate(self.stages)]
 
-    def published(self) -> Encoder:
-        return Encoder(self.name, self.stages[: self.known], self.stages[0][0], self.bands, self._translate)
+    def published(self) -> list[Encoder]:
+        return [Encoder(self.name, self.stages[: self.known], self.stages[0][0], self.bands, self._translate)]
 
     def _translate(self, published: State) -> State:
         """torchvision numbers all layers in one row, with a pooling layer after each stage."""

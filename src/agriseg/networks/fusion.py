@@ -103,7 +103,7 @@ class Branches(nn.Module):
         return {key: align(stages[key]) for key, align in aligners.items()}
 
     def encoders(self) -> list[Encoder]:
-        return [backbone.published() for backbone in (self.main, self.second) if backbone]
+        return self.main.published() + (self.second.published() if self.second else [])
 
 
 def _aligners(backbone: Backbone, aligned: Mapping[int, int | None]) -> nn.ModuleDict:

@@ -56,9 +56,9 @@ class MiT(Backbone):
         x = self.body.patch_embed(x)
         return [x := stage(x) for stage in self.body.stages]
 
-    def published(self) -> Encoder:
+    def published(self) -> list[Encoder]:
         stem = self.body.patch_embed.proj
-        return Encoder(f"pvt_v2_{self.size}.in1k", self.body, stem, self.bands, self._translate)
+        return [Encoder(f"pvt_v2_{self.size}.in1k", self.body, stem, self.bands, self._translate)]
 
     def _translate(self, published: State) -> State:
         state = _from_nvidia(published) if is_nvidia_mit(published) else published

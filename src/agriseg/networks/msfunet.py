@@ -226,7 +226,7 @@ class _Unet(Network):
         return below  # type: ignore[no-any-return]
 
     def encoders(self) -> list[Encoder]:
-        return [self.backbone.published()]
+        return self.backbone.published()
 
 
 class MsfUnet(_Unet):

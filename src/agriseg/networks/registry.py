@@ -7,6 +7,15 @@ from functools import partial
 from agriseg.errors import InputError
 from agriseg.networks import agrifusion, msfunet
 from agriseg.networks.any_encoder import require_timm_name
+from agriseg.networks.baselines.cmx import Cmx
+from agriseg.networks.baselines.cs_net import CsNet
+from agriseg.networks.baselines.deeplab import DeepLab
+from agriseg.networks.baselines.parts import visible_if_any
+from agriseg.networks.baselines.segformer import SegFormer
+from agriseg.networks.baselines.swin_unet import SwinUnet
+from agriseg.networks.baselines.transunet import TransUnet
+from agriseg.networks.baselines.u2net import U2Net
+from agriseg.networks.baselines.unet import CuduStyle, Unet
 from agriseg.networks.network import Network, Task
 from agriseg.networks.own import Factory, OwnNetwork, name_of
 
@@ -40,6 +49,18 @@ ARCHITECTURES: dict[str, Entry] = {
         for size, network in {"msfunet": msfunet.MsfUnet, "msfunet-lite": msfunet.MsfUnetLite}.items()
         for name, variant in msfunet.VARIANTS.items()
     },
+    "segformer-b1": Entry(partial(SegFormer, size="b1", embedding=256), visible_if_any),
+    "segformer-b3": Entry(partial(SegFormer, size="b3", embedding=768), visible_if_any),
+    "deeplabv3": Entry(partial(DeepLab, plus=False), visible_if_any),
+    "deeplabv3plus": Entry(partial(DeepLab, plus=True), visible_if_any),
+    "cmx": Entry(Cmx, takes_encoder=False),
+    "aaformer-style": Entry(partial(SegFormer, size="b1", embedding=256, aaformer=True)),
+    "unet": Entry(Unet),
+    "u2net": Entry(U2Net, takes_encoder=False),
+    "transunet": Entry(TransUnet, takes_encoder=False),
+    "swin-unet": Entry(SwinUnet, takes_encoder=False),
+    "cudu-style": Entry(CuduStyle),
+    "cs-net": Entry(CsNet, takes_encoder=False),
 }
 
 

@@ -5,6 +5,7 @@ import io
 import warnings
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from agriseg.errors import InputError
-from agriseg.models.card import Card
+from agriseg.models.card import Card, Scaling
 from agriseg.models.file import WEIGHTS, damaged, read_member, write_model
 from agriseg.models.model import Model
 from agriseg.networks.network import Network, Task
@@ -20,6 +21,7 @@ from agriseg.networks.own import OWN_PREFIX
 from agriseg.networks.registry import Architecture, build_network
 
 TRACE_PX = 64
+CHECK_SIZE = (96, 160)
 OPSET = 17
 """The newest that QGIS Deepness is sure to run."""
 
@@ -72,8 +74,44 @@ def to_onnx(network: Network) -> bytes:
     return graph.getvalue()
 
 
+@torch.no_grad()
+def require_exportable(network: Network) -> None:
+    """Refuse, before it trains, a network whose ONNX form would fail or be wrong at another size."""
+    task = network.task
+    image = torch.randn(1, len(task.bands), *CHECK_SIZE, generator=torch.Generator().manual_seed(0))
+    try:
+        card = Card(
+            architecture="",
+            initial_weights="",
+            bands=task.bands,
+            scaling=Scaling(kind="fixed"),
+            classes=task.classes,
+            background=(),
+            window_px=TRACE_PX,
+            margin_px=0,
+            size_multiple=network.size_multiple,
+            outputs=output_strides(network),
+        )
+        expected = network.predict(image, torch.ones(image.shape[:2]))["logits"][0].numpy()
+        exported = Model(Path("ONNX"), "", card, to_onnx(network)).run(
+            image[0].numpy(), task.bands, alone=False
+        )
+    except Exception as error:  # The code is the user's or timm's, and may raise anything.
+        raise _unexportable(str(error.__cause__ or error).partition("\n")[0][:200]) from error
+    if not np.abs(exported["logits"] - expected).max() <= 0.01 * np.abs(expected).max():
+        raise _unexportable("its ONNX form gives other values")
+
+
+def _unexportable(cause: str) -> InputError:
+    return InputError(
+        f"This network cannot be saved for images of any size ({cause}). Choose another --encoder or, "
+        "in a module of your own, avoid steps that depend on the input's size or values."
+    )
+
+
 def save_network(path: Path, network: Network, card: Card) -> None:
-    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    # The copies untie any weights that layers share, which safetensors would refuse.
+    weights = {name: tensor.contiguous().clone() for name, tensor in network.state_dict().items()}
     write_model(path, card, to_onnx(network), safetensors.torch.save(weights))
 
 
