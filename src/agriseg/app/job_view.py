@@ -40,6 +40,10 @@ class JobView:
         self._box.visible = False
         ui.timer(_POLL_S, self._follow)
 
+    @property
+    def is_idle(self) -> bool:
+        return not jobs.is_running(self._key)
+
     def start(self, call: Callable[..., object]) -> None:
         jobs.start(self._key, call)
         self._follow()

@@ -12,6 +12,7 @@ from fastapi import FastAPI
 from nicegui import app, ui
 
 from agriseg.app import downloads, home
+from agriseg.app.field import page as field_page
 from agriseg.app.frame import LOGO
 from agriseg.app.guards import LOOPBACK, Guard
 from agriseg.app.workspace import Workspace
@@ -33,7 +34,7 @@ def serve_app(
     listener = _listen(port)
     port = listener.getsockname()[1]
     address = f"http://{LOOPBACK}:{port}"
-    for part in (home, downloads):
+    for part in (home, downloads, field_page):
         part.register(workspace)
     app.on_startup(lambda: on_ready(address))
     if browser:  # Some browsers do not return until they are closed.

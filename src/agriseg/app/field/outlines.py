@@ -1,0 +1,124 @@
+"""What the user draws, as GeoPackages in the mosaic's coordinates: outlines of examples, and plots."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from shapely.affinity import affine_transform
+
+from agriseg.app.field.project import PlotGrid, Point, Project
+from agriseg.errors import InputError
+from agriseg.imagery.ground import Grid
+from agriseg.imagery.vectors import Shape, polygons_of, read_features
+from agriseg.jobs.outputs import whole
+
+CLASS = "class"
+MOST_PLOTS_A_SIDE = 100
+_UNDO_STEPS = 100
+
+
+class Outlines:
+    """Every edit reads the file and writes it whole, so no tab, crash or GIS can make it lose another."""
+
+    def __init__(self, project: Project, grid: Grid) -> None:
+        self._project, self._grid = project, grid
+
+    @property
+    def path(self) -> Path:
+        return self._project.file("outlines.gpkg")
+
+    def read(self) -> list[Shape]:
+        shapes = read_features(self.path, self._grid) if self.path.exists() else []
+        if any(not shape.attributes.get(CLASS) for shape in shapes):
+            raise InputError(f"{self.path}: a polygon has no `{CLASS}`. Give it one in your GIS.")
+        return [shape for shape in shapes if not shape.geometry.is_empty]
+
+    def add(self, points: Sequence[Point], name: str) -> None:
+        drawn = polygons_of([shapely.Polygon(points if len(points) > 2 else None)])[0]
+        outline = drawn & shapely.box(0, 0, self._grid.width, self._grid.height)
+        if outline.area < 1:
+            raise InputError("That outline holds no pixel of the mosaic. Draw around a plant or some ground.")
+        self._save([*self.read(), Shape(polygons_of([outline])[0], {CLASS: name})])
+
+    def erase(self, point: Point) -> None:
+        """Remove the smallest outline around a point: it is the one that counts there."""
+        shapes = self.read()
+        if hit := [shape for shape in shapes if shapely.intersects_xy(shape.geometry, *point)]:
+            shapes.remove(min(hit, key=lambda shape: shape.geometry.area))
+            self._save(shapes)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history())
+
+    def undo(self) -> None:
+        for earlier in self._history()[-1:]:
+            if earlier.stat().st_size:
+                earlier.replace(self.path)
+            else:
+                self.path.unlink(missing_ok=True)
+                earlier.unlink()
+
+    def _history(self) -> list[Path]:
+        """The file before each edit, oldest first. An empty one stands for no outlines."""
+        return sorted(self._project.file(".undo").glob("[0-9]" * 8))
+
+    def _save(self, shapes: Sequence[Shape]) -> None:
+        history = self._history()
+        number = int(history[-1].name) + 1 if history else 0
+        with whole(self._project.file(".undo", f"{number:08}")) as draft:
+            draft.write_bytes(self.path.read_bytes() if self.path.exists() else b"")
+        if shapes:
+            write_shapes(self.path, shapes, self._grid)
+        else:
+            self.path.unlink()
+        for old in history[:-_UNDO_STEPS]:
+            old.unlink()
+
+
+def plot_shapes(grid: PlotGrid) -> list[Shape]:
+    """Plots between four corners. Row 1 runs from the first corner to the second."""
+    if not (1 <= grid.rows <= MOST_PLOTS_A_SIDE and 1 <= grid.columns <= MOST_PLOTS_A_SIDE):
+        raise InputError(f"A grid has 1 to {MOST_PLOTS_A_SIDE} rows and columns.")
+    if not 0 <= grid.gap_percent <= 90:
+        raise InputError("The gap takes 0 to 90% of a plot's side.")
+    a, b, c, d = np.array(grid.corners)
+    if not shapely.Polygon(grid.corners).is_valid:  # Clicked as one reads: both rows from the same side.
+        c, d = d, c
+    block = shapely.Polygon([a, b, c, d])
+    if not block.is_valid or block.area < max(1, 0.999 * block.convex_hull.area):
+        raise InputError("Those corners do not make a block. Click the four of them in turn, going round it.")
+    half = (1 - grid.gap_percent / 100) / 2
+    square = 0.5 + half * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    plots = []
+    for row, col in np.ndindex(grid.rows, grid.columns):
+        across, down = ((square + np.array((col, row))) / (grid.columns, grid.rows)).T[:, :, None]
+        ring = (a + (b - a) * across) * (1 - down) + (d + (c - d) * across) * down
+        names = {"plot": f"R{row + 1}C{col + 1}", "row": row + 1, "column": col + 1}
+        plots.append(Shape(shapely.Polygon(ring), dict(names)))
+    return plots
+
+
+def write_shapes(path: Path, shapes: Sequence[Shape], grid: Grid) -> None:
+    import pyogrio.raw
+
+    placed = [affine_transform(shape.geometry, grid.transform.to_shapely()) for shape in shapes]
+    names = list(dict.fromkeys(name for shape in shapes for name in shape.attributes))
+    # pyogrio takes a "!" in any path for the start of an archive's member.
+    with tempfile.TemporaryDirectory() as scratch, whole(path) as draft:
+        pyogrio.raw.write(
+            written := Path(scratch, "shapes.gpkg"),
+            shapely.to_wkb(placed),
+            [np.array([shape.attributes.get(name) for shape in shapes]) for name in names],
+            names,
+            layer=path.stem,
+            driver="GPKG",
+            geometry_type="MultiPolygon",
+            promote_to_multi=True,
+            crs=grid.crs.to_wkt(),
+            dataset_options={"VERSION": "1.2"},  # Older QGIS warns about newer versions.
+        )
+        shutil.copyfile(written, draft)

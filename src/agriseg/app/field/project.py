@@ -1,0 +1,132 @@
+"""One mosaic's choices and results. They live on disk, so every tab and every run of the app agrees."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from agriseg.app.workspace import Workspace
+from agriseg.errors import InputError
+from agriseg.field.prescribe import DEFAULT_BUFFER_M
+from agriseg.field.rasters import CLASSES_FILE
+from agriseg.field.summary import SUMMARY_FILE, ClassFigures
+from agriseg.jobs.outputs import whole
+from agriseg.models.model import BUNDLED
+
+STAMP_FILE = ".made-with"
+Point = tuple[float, float]
+"""A column and a row of the mosaic."""
+
+
+class PlotGrid(BaseModel):
+    corners: list[Point]
+    rows: int = 4
+    columns: int = 4
+    gap_percent: float = 10
+
+
+class Spray(BaseModel):
+    classes: list[str] = ["weed"]
+    rate: float = 200
+    unit: str = "l/ha"
+    cell_m: float = 2
+    buffer_m: float = DEFAULT_BUFFER_M
+    format: str = "shp"
+
+
+class Settings(BaseModel):
+    """Files are given by their names in the workspace."""
+
+    bands: list[str] | None = None
+    gsd_m: float | None = None
+    model: str = "weeds"
+    start_from: str = "weeds"
+    """The last chosen model that was not trained on these outlines."""
+    classes: list[str] | None = None
+    """Those to outline, if they are not the ones of `start_from`."""
+    boundary: str | None = None
+    zones: str | None = None
+    grid: PlotGrid | None = None
+    spray: Spray = Spray()
+
+
+class MapFigures(BaseModel):
+    """What the page shows of summary.json."""
+
+    width: int
+    height: int
+    classes: dict[str, ClassFigures]
+    background: list[str]
+    model: dict[str, object]
+    notes: list[str]
+    files: list[str]
+
+
+def version(*things: object) -> str:
+    """A short text that changes with any of these values, or with the files among them."""
+    facts = [(x.stat().st_size, x.stat().st_mtime_ns) if isinstance(x, Path) else x for x in things]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Project:
+    workspace: Workspace
+    name: str
+
+    @property
+    def mosaic(self) -> Path:
+        return self.workspace.input(self.name)
+
+    def file(self, *parts: str) -> Path:
+        return self.workspace.result("fields", self.name, *parts)
+
+    def settings(self) -> Settings:
+        path = self.file("settings.json")
+        try:
+            return Settings.model_validate_json(path.read_bytes()) if path.exists() else Settings()
+        except ValidationError as error:
+            raise InputError(f"{path}: it is damaged. Delete it; outlines and maps are kept.") from error
+
+    def change(self, **choices: object) -> None:
+        settings = self.settings().model_copy(update=choices)
+        with whole(self.file("settings.json")) as draft:
+            draft.write_text(settings.model_dump_json(indent=2), "utf-8")
+
+    def model(self, name: str) -> str | Path:
+        return name if name in BUNDLED else self.workspace.input(name)
+
+    def own_models(self) -> list[str]:
+        """Those trained on this mosaic's outlines, the newest last."""
+        found = sorted(self.file("models").glob("*.agriseg"), key=lambda path: (len(path.name), path.name))
+        return [self.workspace.name(path) for path in found]
+
+    def map_options(self) -> dict[str, object]:
+        """For `map_field`."""
+        chosen = self.settings()
+        return {
+            "model": self.model(chosen.model),
+            "bands": chosen.bands,
+            "gsd_m": chosen.gsd_m,
+            "zones": chosen.zones and self.workspace.input(chosen.zones),
+            "boundary": chosen.boundary and self.workspace.input(chosen.boundary),
+        }
+
+    def stamp(self) -> str:
+        """Recognises a map of this mosaic with the present choices."""
+        return version(self.mosaic, *self.map_options().values())
+
+    def is_map_current(self) -> bool:
+        try:
+            return self.file("map", STAMP_FILE).read_text("utf-8") == self.stamp()
+        except (InputError, OSError):
+            return False
+
+    def figures(self) -> MapFigures | None:
+        """None until there is a whole map."""
+        try:
+            figures = MapFigures.model_validate_json(self.file("map", SUMMARY_FILE).read_bytes())
+        except (OSError, ValidationError):
+            return None
+        return figures if self.file("map", CLASSES_FILE).is_file() else None

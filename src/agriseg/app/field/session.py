@@ -1,0 +1,118 @@
+"""What the steps of one open field page share."""
+
+from collections.abc import Callable
+from functools import partial
+
+from nicegui import ui
+
+from agriseg.app.field import tasks, tiles
+from agriseg.app.field.project import MapFigures, Project, version
+from agriseg.app.field.scene import NDVI, NDVI_COLOURS, Scene, write_preview
+from agriseg.app.field.viewer import Viewer, css, swatch
+from agriseg.app.frame import explained
+from agriseg.app.job_view import JobView
+from agriseg.field.rasters import CLASSES_FILE
+from agriseg.reports.palette import class_colours
+
+
+class Session:
+    """Makes the map and its controls on `stage`, and the progress of mapping in `status`.
+
+    `redraw` is called whenever the choices or the results have changed.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        scene: Scene,
+        stage: ui.element,
+        status: ui.element,
+        redraw: Callable[[], object],
+    ) -> None:
+        self.project, self.scene, self.workspace, self._redraw = project, scene, project.workspace, redraw
+        self.step = ""
+        """The title of the one that is open."""
+        with stage:
+            self.viewer = Viewer(project.name, scene.grid)
+            self._view = ui.toggle(list(scene.views), value=next(iter(scene.views)), on_change=self._show)
+            self._view.classes("floating views")
+            fit = ui.button(icon="crop_free", color=None, on_click=lambda: self.viewer.run_method("fit"))
+            fit.classes("floating whole").props('aria-label="Show the whole field"')
+            self.hint = ui.label().classes("floating hint")
+            self._legend = ui.column().classes("floating legend")
+            self._prepare_preview()
+        with status:
+            self._mapping = JobView(self.workspace, f"map:{project.name}", lambda _: self.refresh())
+        self._show()
+
+    def figures(self) -> MapFigures | None:
+        """Of the map, unless it is of an earlier mosaic by this name that had another size."""
+        figures, grid = self.project.figures(), self.scene.grid
+        return figures if figures and (figures.height, figures.width) == (grid.height, grid.width) else None
+
+    def change(self, **choices: object) -> None:
+        with explained(self.workspace):
+            self.project.change(**choices)
+            self.refresh()
+
+    def refresh(self) -> None:
+        self._show()
+        self._redraw()
+
+    def map_button(self, text: str, **choices: object) -> ui.button:
+        """Maps the field, after making these choices."""
+
+        def start() -> None:
+            with explained(self.workspace):
+                project = self.project
+                project.change(**choices)
+                arguments = project.mosaic, project.file("map"), project.stamp()
+                self._mapping.start(partial(tasks.map_mosaic, *arguments, **project.map_options()))
+
+        button = ui.button(text, icon="play_arrow", on_click=start)
+        return button.bind_enabled_from(self._mapping, "is_idle")
+
+    def _prepare_preview(self) -> None:
+        if self.scene.needs_preview:
+            with ui.element("div").classes("floating waiting"):
+                job = JobView(self.workspace, f"preview:{self.scene.preview}", lambda _: self._show())
+            job.start(
+                partial(write_preview, self.project.mosaic, self.project.settings().bands, self.scene.preview)
+            )
+
+    def _show(self) -> None:
+        figures, view = self.figures(), self._view.value
+        imagery = tiles.address(
+            self.project, view, version(self.scene.preview.name, self.scene.needs_preview)
+        )
+        classes = None
+        if figures:
+            classes = tiles.address(
+                self.project, tiles.CLASSES, version(self.project.file("map", CLASSES_FILE))
+            )
+        self.viewer.props.update(imagery=imagery, classes=classes)
+        with self._legend.clear():
+            if view == NDVI:
+                _ndvi_legend()
+            if figures:
+                self._class_legend(figures)
+
+    def _class_legend(self, figures: MapFigures) -> None:
+        for name, colour in zip(figures.classes, class_colours(list(figures.classes)), strict=True):
+            if name not in figures.background:
+                with ui.row().classes("line"):
+                    swatch(colour)
+                    ui.label(name).classes("one-line")
+        with ui.row().classes("line"):
+            ui.label("Opacity").classes("muted")
+            slider = ui.slider(min=0, max=1, step=0.05, value=self.viewer.props["opacity"])
+            slider.props('dense aria-label="Opacity"').classes("!w-auto grow")
+            slider.on_value_change(lambda event: self.viewer.props.update(opacity=event.value))
+
+
+def _ndvi_legend() -> None:
+    stops = ", ".join(map(css, NDVI_COLOURS))
+    ui.element("div").classes("ramp").style(f"background: linear-gradient(to right, {stops})")
+    with ui.row().classes("spread muted"):
+        for text in ("0", "NDVI", "1"):
+            ui.label(text)

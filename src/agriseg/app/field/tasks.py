@@ -1,0 +1,88 @@
+"""The field page's calls for the worker."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+from pyproj import Transformer
+from rasterio.features import rasterize
+
+import agriseg
+from agriseg.app.field.project import STAMP_FILE, Spray
+from agriseg.field.spray.plan import Plan
+from agriseg.field.spray.sheet import Prescription
+from agriseg.imagery.ground import Grid
+from agriseg.imagery.vector_formats import WGS84
+from agriseg.jobs.batch import Progress
+from agriseg.jobs.outputs import whole
+from agriseg.reports.page import image_uri
+
+SPRAY_COLOUR = (0, 120, 255)
+_PICTURE_PX = 2400
+
+
+def map_mosaic(mosaic: Path, folder: Path, stamp: str, *, progress: Progress, **options: Any) -> None:
+    """`map_field` into the app's own `folder`, whose old map stays until the new one is whole."""
+    with whole(folder, outdated=[entry.name for entry in folder.glob("*")]) as draft:
+        (result,) = agriseg.map_field(mosaic, draft.with_name("new"), progress=progress, **options).results
+        result.folder.rename(draft)
+        (draft / STAMP_FILE).write_text(stamp, "utf-8")
+
+
+def write_demo(mosaic: Path) -> Path:
+    from agriseg.simulation.field_demo import write_demo_field
+
+    with whole(mosaic.parent) as draft:
+        field = write_demo_field(draft)
+        field.mosaic.rename(draft / mosaic.name)
+        field.truth.unlink()
+    return mosaic
+
+
+@dataclass(frozen=True)
+class SprayPreview:
+    """Figures, picture and files come from one run, so what is downloaded is what was shown."""
+
+    prescription: Prescription
+    picture: str
+    archive: bytes
+
+
+def preview_spray(map_folder: Path, name: str, spray: Spray, grid: Grid) -> SprayPreview:
+    plans: list[Plan] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        prescription = agriseg.prescribe(
+            map_folder,
+            output := Path(scratch, "files"),
+            rate=dict.fromkeys(spray.classes, spray.rate),
+            name=name,
+            on_plan=plans.append,
+            **spray.model_dump(exclude={"classes", "rate"}),
+        )
+        archive = Path(shutil.make_archive(str(output), "zip", output)).read_bytes()
+    return SprayPreview(prescription, _treated_picture(plans[0], grid), archive)
+
+
+def _treated_picture(plan: Plan, grid: Grid) -> str:
+    """The treated ground, tinted and edged, as a picture that spans the mosaic."""
+    patches = plan.cells.polygons(plan.levels) if plan.patches is None else plan.patches
+    to_map = Transformer.from_crs(WGS84, grid.crs, always_xy=True)
+    placed = shapely.transform(
+        np.array([patch for patch, _ in patches], object),
+        lambda points: np.column_stack(to_map.transform(*plan.cells.to_degrees(points).T)),
+    )
+    scale = min(1, _PICTURE_PX / max(grid.height, grid.width))
+    height, width = (max(1, round(side * scale)) for side in (grid.height, grid.width))
+    transform = grid.transform @ Affine.scale(grid.width / width, grid.height / height)
+    treated = np.zeros((height, width), np.uint8)
+    if len(placed):
+        rasterize(placed, out=treated, transform=transform)
+    inner = cv2.erode(treated, np.ones((5, 5), np.uint8))
+    palette = np.array([(*SPRAY_COLOUR, alpha) for alpha in (0, 255, 80)], np.uint8)
+    return image_uri(palette[treated + inner])
