@@ -27,7 +27,7 @@ _FEWEST_SERIAL = 6
 def read_map_polygons(folder: Folder, path: Path) -> Reading:
     placed, errors = {}, []
     for image in folder.images:
-        with closing(open_imagery(image.path, folder.bands, folder.gsd_m)) as source:
+        with closing(open_imagery(image.path, folder.bands, folder.gsd_m, folder.sensor)) as source:
             try:
                 placed[image] = read_shapes(path, source.grid), (source.height, source.width)
             except InputError as error:
