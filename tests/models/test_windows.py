@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agriseg import InputError, load_model
 from agriseg.imagery.pixels import NODATA, ArrayImagery, Pixels
-from agriseg.models.blending import Axis, Blender, WindowGrid
+from agriseg.models.blending import Axis, Blender, WindowGrid, split_scores
 from agriseg.models.card import Scaling
 from agriseg.models.prepare import ground_shrink, rescale
 from agriseg.models.scaling import band_divisors
@@ -56,7 +56,9 @@ def test_blending_leaves_no_step_between_windows_that_disagree():
     blender, blended = Blender(grid), np.zeros((100, 100))
     for window in grid:
         scores = np.full((1, window.height, window.width), (window.row + window.col) // 30 % 2, np.float32)
-        blended[grid.finished_part(window).slices] = blender.add(window, scores)[0]
+        middle, rim = split_scores(grid, window, scores)
+        for place, final in [middle, *blender.add(window, rim)]:
+            blended[window.slices][place.slices] = final[0]
     assert (blended.min(), blended.max()) == (0, 1)
     assert max(np.abs(np.diff(blended, axis=axis)).max() for axis in (0, 1)) < 0.101
 

@@ -1,5 +1,6 @@
 """`agriseg map`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,6 @@ from typer import Argument, Option
 from agriseg.cli import options
 from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
 from agriseg.errors import InputError
-from agriseg.imagery.bands import SENSORS
 
 if TYPE_CHECKING:
     from agriseg.field.summary import FieldMap
@@ -18,15 +18,14 @@ if TYPE_CHECKING:
 def map_rasters(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Each raster gets a folder here.")],
     rasters: Annotated[
-        list[Path] | None, Argument(metavar="RASTER...", help="Orthomosaics, photos, or folders of them.")
+        list[str] | None,
+        Argument(metavar="RASTER...", help="Orthomosaics, photos, folders, or s3:// or https:// COGs."),
     ] = None,
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="A model file or a bundled name.")
     ] = "weeds",
     bands: options.Bands = None,
-    sensor: Annotated[
-        str | None, Option(metavar="NAME", help=f"A known band order: {', '.join(SENSORS)}.")
-    ] = None,
+    sensor: options.Sensor = None,
     band: Annotated[
         list[str] | None,
         Option(metavar="NAME=FILE", help="One band's own file, in place of RASTER. Repeat it."),
@@ -43,6 +42,7 @@ def map_rasters(
     confidence: Annotated[bool, Option("--confidence", help="Write the model's confidence.")] = False,
     gates: Annotated[bool, Option("--gates", help="Write where the model relied on NIR.")] = False,
     tta: Annotated[bool, Option("--tta", help="Average eight flips and turns; eight times slower.")] = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Map crop and weeds in an orthomosaic: classes, patches, hectares and a report.
 
@@ -70,24 +70,25 @@ def map_rasters(
             confidence=confidence,
             gates=gates,
             tta=tta,
+            scheduler=scheduler,
             progress=progress,
         )
     for result in batch.results:
         _show(result)
+    if batch.skipped:
+        typer.echo(f"Already mapped, and unchanged: {batch.skipped} of {len(batch.results)}.")
     if zones and batch.results and len(batch.results) + len(batch.failures) > 1:
         typer.echo(f"Plots by date: {output / FLIGHTS_FILE}")
     exit_if_any_failed(batch.failures, len(batch.results))
 
 
-def _band_files(given: list[str]) -> dict[str, Path]:
+def _band_files(given: list[str]) -> dict[str, str]:
     files = {}
     for option in given:
         name, _, path = option.partition("=")
-        if not name or not path or name in files:
-            raise InputError(
-                f"--band {option}: give each band once, with its file, such as --band nir=nir.tif."
-            )
-        files[name] = Path(path).expanduser()  # No shell expands a ~ after the equals sign.
+        if not name or "/" in name or not path or name in files:
+            raise InputError("--band: give each band once, with its file, such as --band nir=nir.tif.")
+        files[name] = os.path.expanduser(path)  # noqa: PTH111 - a Path would spoil a URL
     return files
 
 

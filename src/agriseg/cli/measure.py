@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from agriseg.cli import options
 from agriseg.cli.console import exit_if_any_failed, progress_bars
 
 
 def measure(
-    photos: Annotated[list[Path], typer.Argument(help="Photos or scans, or folders of them.")],
+    photos: Annotated[list[str], typer.Argument(help="Photos or scans, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
     model: Annotated[str, typer.Option("--model", "-m", help="A model file or a bundled name.")] = "leaf",
     dpi: Annotated[float | None, typer.Option(help="The scanner's resolution.")] = None,
@@ -21,6 +22,7 @@ def measure(
         typer.Option(help="A reference in each photo: sheet (found by itself), dots:17cm or square:2cm."),
     ] = None,
     target: Annotated[bool, typer.Option("--target", help="Keep only each photo's main leaf.")] = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Outline and measure every leaf in photos.
 
@@ -37,9 +39,12 @@ def measure(
             px_per_cm=px_per_cm,
             scale=scale,
             target=target,
+            scheduler=scheduler,
             progress=progress,
         )
     typer.echo(f"Photos: {len(measured.photos)}. Leaves: {len(measured.leaves)}.")
+    if measured.skipped:
+        typer.echo(f"Already measured, and unchanged: {measured.skipped} of the photos.")
     for reason, count in measured.missing_scales.items():
         typer.echo(f"Areas in cm² are missing in {count} of the photos: {reason}.")
     typer.echo(f"Table: {measured.table}\nReport: {measured.report}")

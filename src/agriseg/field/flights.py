@@ -1,15 +1,15 @@
 """Several flights over the same plots, as one plot × date table."""
 
 import csv
+import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from agriseg.errors import InputError
-from agriseg.field.zones import NUMBER, keep_apart
+from agriseg.field.summary import ZONES_FILE, FieldMap
 from agriseg.reports.tables import write_csv
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -30,16 +30,6 @@ _SPELLINGS = (
 _ACQUISITION_TAG = re.compile(
     r"(acquisition|capture|flight|sensing)_?(date|time)|datetimeoriginal|^date$", re.I
 )
-
-
-@dataclass(frozen=True)
-class Flight:
-    """One raster's zone table. `name` is its result's name, and `tags` are the raster's own."""
-
-    name: str
-    tags: Mapping[str, str]
-    columns: Sequence[str]
-    rows: Sequence[Mapping[str, object]]
 
 
 def flight_date(name: str, tags: Mapping[str, str]) -> tuple[date, str] | None:
@@ -75,15 +65,31 @@ def require_own_table(path: Path, names: Collection[str]) -> None:
             raise InputError(f"{path}: it holds other flights. Map them all together, or choose another -o.")
 
 
-def write_zones_by_date(path: Path, flights: Sequence[Flight]) -> None:
-    """Write one row per plot and flight, by plot and then by date. Undated flights follow, as they came."""
+def write_zones_by_date(path: Path, flights: Mapping[str, FieldMap]) -> None:
+    """Write one row per plot and flight, by plot and then by date. Undated flights follow, as they came.
+
+    The rows come from each result's zones.csv, so it does not matter when or where that was made.
+    """
+    from agriseg.field.zones import NUMBER, keep_apart  # Slow to import.
+
+    tables = {name: _read_zones(flight.folder / ZONES_FILE) for name, flight in flights.items()}
     ours = ["flight", "date", "date_source"]
-    given = dict.fromkeys(column for flight in flights for column in flight.columns)
-    renamed = keep_apart(given, ours)
-    rows = []
-    for flight in flights:
-        day, source = flight_date(flight.name, flight.tags) or (None, None)
-        when = {"flight": flight.name, "date": day and day.isoformat(), "date_source": source}
-        rows += [{renamed[column]: value for column, value in row.items()} | when for row in flight.rows]
-    rows.sort(key=lambda row: (row[NUMBER], row["date"] is None, row["date"] or ""))
+    renamed = keep_apart(dict.fromkeys(column for table in tables.values() for column in table[0]), ours)
+    rows = [
+        {renamed[column]: value for column, value in row.items()}
+        | {"flight": name, "date": flight.date, "date_source": flight.date_source}
+        for name, flight in flights.items()
+        for row in tables[name]
+    ]
+    rows.sort(key=lambda row: (int(str(row[NUMBER])), row["date"] is None, row["date"] or ""))
     write_csv(path, [NUMBER, *ours, *(column for column in renamed.values() if column != NUMBER)], rows)
+
+
+def _read_zones(path: Path) -> list[dict[str, object]]:
+    """Cells that `write_csv` will write unchanged. It escapes text with a leading minus, but not numbers."""
+    csv.field_size_limit(2**31 - 1)  # An attribute may be a long text.
+    with path.open(newline="", encoding="utf-8") as file:
+        return [
+            {column: json.loads(cell) if cell.startswith("-") else cell for column, cell in row.items()}
+            for row in csv.DictReader(file)
+        ]

@@ -1,27 +1,23 @@
-"""Map rasters: one folder of results for each, whole or not at all."""
+"""Map rasters: one folder of results for each, unless it is already current."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
+from pathlib import Path
 
 from agriseg.errors import InputError
-from agriseg.field.mapping import WRITERS_CACHE_BYTES, FieldMapping, MapOptions
-from agriseg.field.summary import SUMMARY_FILE, FieldMap, recorded_result
-from agriseg.imagery.gdal import block_cache
-from agriseg.imagery.open import IMAGE_SUFFIXES, open_band_files, open_imagery
-from agriseg.imagery.source import Source
-from agriseg.jobs.batch import Batch, Input, PathLike, Progress, find_inputs, no_progress, run_batch
-from agriseg.jobs.outputs import require_own_result, whole
+from agriseg.field.flights import require_own_table, write_zones_by_date
+from agriseg.field.job import MapJob
+from agriseg.field.mapping import MapOptions
+from agriseg.field.mosaics import Mosaic, Reading, find_mosaics
+from agriseg.field.summary import FieldMap, current_result
+from agriseg.imagery.url import local_path
+from agriseg.jobs.batch import Batch, PathLike, Progress, Refusal, core_count, gather, no_progress
+from agriseg.jobs.executor import Executor, Scheduler, open_executor
+from agriseg.jobs.outputs import whole
+from agriseg.jobs.resume import Stamps, fingerprint
 from agriseg.models.model import Model, ModelLike, load_model
 
-if TYPE_CHECKING:
-    from agriseg.field.flights import Flight
-
 FLIGHTS_FILE = "zones_by_date.csv"
-_GIS_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
-"""What a GIS leaves beside a file it has opened. Beside a new file they would show the old one's content."""
 
 
 def map_field(
@@ -39,92 +35,90 @@ def map_field(
     confidence: bool = False,
     gates: bool = False,
     tta: bool = False,
+    scheduler: Scheduler = None,
     progress: Progress = no_progress,
 ) -> Batch[FieldMap]:
     """Map each raster into `output/<its name>/`: classes.tif, patches.gpkg, summary.json and report.html.
 
-    `rasters` are files or folders, or one flight's band files by name: `{"nir": a, "red": b, "green": c}`.
+    `rasters` are files, folders or URLs of COGs, or one flight's band files by name: `{"nir": a, "red": b}`.
     `bands` or a `sensor` preset name a file's bands in order; `gsd_m` is the pixel size where there is no
     georeference. `zones` adds zones.csv, each plot trimmed by `inset_m`; `boundary` clips the map.
     `indices`, `confidence` and `gates` each add rasters; `tta` averages eight views, at eight times the cost.
+    `scheduler` is a Dask scheduler's address or a client of it. Results that are current are not made again.
 
     A single raster's InputError is raised. In a batch, it is listed and the other rasters are still mapped.
     """
     if inset_m < 0 or (inset_m and zones is None):
         raise InputError("--inset trims plots, so it needs --zones and a length that is not negative.")
-    output, loaded = Path(output), load_model(model)
-    options = MapOptions(_path(zones), inset_m, _path(boundary), indices, confidence, gates, tta)
-    band_files = (
-        {name: Path(path) for name, path in rasters.items()} if isinstance(rasters, Mapping) else None
-    )
-    inputs = _mosaics(rasters, output) if band_files is None else [_one_flight(band_files, bands)]
-    flights: list[Flight] = []
-    if zones and len(inputs) > 1:
-        from agriseg.field.flights import require_own_table
-
-        require_own_table(output / FLIGHTS_FILE, {str(item.name) for item in inputs})
-
-    def map_one(item: Input) -> FieldMap:
-        imagery = (
-            open_band_files(band_files, gsd_m, sensor)
-            if band_files
-            else open_imagery(item.path, bands, gsd_m, sensor)
-        )
-        with closing(imagery):
-            result, mapping = _map_into(output / item.name, imagery, loaded, options, progress)
-        if mapping.zones and len(inputs) > 1:
-            from agriseg.field.flights import Flight
-
-            flights.append(Flight(str(item.name), imagery.tags, mapping.zones.columns, mapping.zone_rows))
-        return result
-
-    batch = run_batch(map_one, inputs, progress if len(inputs) > 1 else no_progress)
-    if flights:
-        from agriseg.field.flights import write_zones_by_date
-
+    output, loaded = local_path(output), load_model(model)
+    options = MapOptions(_path(zones), float(inset_m), _path(boundary), indices, confidence, gates, tta)
+    mosaics = find_mosaics(rasters, output, Reading(None if bands is None else tuple(bands), sensor, gsd_m))
+    has_table = zones is not None and len(mosaics) > 1
+    if has_table:
+        require_own_table(output / FLIGHTS_FILE, {str(mosaic.name) for mosaic in mosaics})
+    with open_executor(scheduler, output) as executor:
+        batch = _map_all(executor, mosaics, output, loaded, options, progress)
+    if has_table and batch.results:
+        flights = {result.folder.relative_to(output).as_posix(): result for result in batch.results}
         with whole(output / FLIGHTS_FILE) as draft:
             write_zones_by_date(draft, flights)
     return batch
 
 
 def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
+    return None if path is None else local_path(path)
 
 
-def _mosaics(rasters: PathLike | Iterable[PathLike], output: Path) -> list[Input]:
-    """The inputs, without the rasters of earlier results that lie in the same folders."""
-    found = find_inputs(rasters, IMAGE_SUFFIXES, output)
-    return [item for item in found if item.path.name not in recorded_result(item.path.parent)[1]] or found
+def _map_all(
+    executor: Executor,
+    mosaics: Sequence[Mosaic],
+    output: Path,
+    model: Model,
+    options: MapOptions,
+    progress: Progress,
+) -> Batch[FieldMap]:
+    stamps = Stamps()
+    prints = [_fingerprint(mosaic, model, options, stamps) for mosaic in mosaics]
+    current = [current_result(output / each.name, key) for each, key in zip(mosaics, prints, strict=True)]
+    due = [number for number, result in enumerate(current) if result is None]
+    split = _worth_splitting([mosaics[number] for number in due], executor.slots)
+    shared, relayed = options.spelled(executor.shared), executor.relayed(progress)
+    jobs = [
+        MapJob(
+            mosaics[number].spelled(executor.shared),
+            executor.shared(output / mosaics[number].name),
+            model,
+            shared,
+            prints[number],
+            cores=1 if executor.spread else core_count(),
+            spread=executor.spread if is_split else None,
+            progress=relayed if is_split or not executor.spread else no_progress,
+        )
+        for number, is_split in zip(due, split, strict=True)
+    ]
+
+    def outcomes() -> Iterator[tuple[int, FieldMap | Refusal]]:
+        yield from ((number, result) for number, result in enumerate(current) if result)
+        for place, made in executor.map(
+            MapJob.run, jobs, lambda job: [*job.mosaic.local_files, *shared.files]
+        ):
+            folder = output / jobs[place].mosaic.name
+            yield due[place], replace(made, folder=folder) if isinstance(made, FieldMap) else made
+
+    batch = gather([each.path for each in mosaics], outcomes(), progress if len(mosaics) > 1 else no_progress)
+    return replace(batch, skipped=len(mosaics) - len(due))
 
 
-def _one_flight(files: Mapping[str, Path], bands: Sequence[str] | None) -> Input:
-    """Band files are named after the words that their names start with, or else after their folder."""
-    if not files or bands is not None:
-        raise InputError("Give each band's file with its name, as in --band nir=FILE, and leave out --bands.")
-    first = min(files.values())
-    shared = os.path.commonprefix([f"{path.stem}_" for path in files.values()])  # noqa: RUF071 - of text
-    name = shared[: max(0, *(shared.rfind(gap) for gap in "_-. "))].strip("_-. ")
-    return Input(first, PurePosixPath(name or first.resolve().parent.name or "field"))
+def _fingerprint(mosaic: Mosaic, model: Model, options: MapOptions, stamps: Stamps) -> str | None:
+    files = {bands: stamps.of(file) for bands, file in sorted(mosaic.files.items())}
+    if None in files.values():
+        return None
+    settings = [stamps.of(value) if isinstance(value, Path) else value for value in astuple(options)]
+    return fingerprint(str(mosaic.name), files, astuple(mosaic.reading), model.name, model.digest, settings)
 
 
-def _map_into(
-    folder: Path, imagery: Source, model: Model, options: MapOptions, progress: Progress
-) -> tuple[FieldMap, FieldMapping]:
-    recorded_id, earlier = recorded_result(folder)
-    if (folder / SUMMARY_FILE).exists() or folder.is_file():
-        require_own_result(folder, recorded_id, imagery.path)
-    outdated = {name + ending for name in earlier for ending in ("", *_GIS_SIDECARS)}
-    with (
-        whole(folder, outdated) as draft,
-        block_cache(imagery.cache_bytes + WRITERS_CACHE_BYTES),
-        ExitStack() as stack,
-    ):
-        draft.mkdir()
-        mapping = FieldMapping(imagery, model, options, draft, stack)
-        for name in mapping.files:
-            if name not in earlier and (folder / name).exists():
-                raise InputError(
-                    f"{folder / name}: agriseg did not make this file, and the map would replace it. "
-                    "Move it, or choose another -o."
-                )
-        return mapping.run(folder, progress), mapping
+def _worth_splitting(mosaics: Sequence[Mosaic], slots: int) -> list[bool]:
+    """Splitting costs a little, so it is for mosaics that would hold the batch up. URLs count as average."""
+    sizes = [sum(file.stat().st_size for file in each.local_files if file.exists()) for each in mosaics]
+    average = max(sum(sizes), 1) / max(sum(map(bool, sizes)), 1)
+    return [(size or average) > average * len(mosaics) / (2 * slots) for size in sizes]

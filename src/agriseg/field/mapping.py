@@ -1,13 +1,14 @@
 """The one pass over a raster. Each output takes the finished blocks on its own, and knows of no other."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from agriseg.errors import InputError
+from agriseg.field.flights import flight_date
 from agriseg.field.indices import Indices, choose_indices
 from agriseg.field.patch_file import PatchFile
 from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, index_raster
@@ -18,6 +19,7 @@ from agriseg.field.summary import (
     BOUNDARY_FILE,
     REPORT_FILE,
     SUMMARY_FILE,
+    ZONES_FILE,
     ClassTally,
     FieldMap,
     write_summary,
@@ -30,17 +32,19 @@ from agriseg.jobs.batch import Progress, core_count, in_threads
 from agriseg.jobs.outputs import source_id
 from agriseg.models.card import Card
 from agriseg.models.model import Model
-from agriseg.models.windows import Block, Segmentation
+from agriseg.models.windows import Block, Scored, Segmentation
 from agriseg.reports.tables import write_csv
 
 if TYPE_CHECKING:
     from agriseg.field.vectors import Boundary
     from agriseg.field.zones import ZoneTally
 
-ZONES_FILE = "zones.csv"
 _CARD_FIELDS = {"architecture", "gsd_m", "scope", "terms"}
 _MOST_WRITERS = 3
 WRITERS_CACHE_BYTES = 32 * 2**20
+
+Scorer: TypeAlias = Callable[[Segmentation], Generator[Scored, None, None]]
+"""Scores all of a segmentation's windows somewhere else."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,15 @@ class MapOptions:
     confidence: bool = False
     gates: bool = False
     tta: bool = False
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for file in (self.zones, self.boundary) if file]
+
+    def spelled(self, spell: Callable[[Path], Path]) -> "MapOptions":
+        return replace(
+            self, zones=self.zones and spell(self.zones), boundary=self.boundary and spell(self.boundary)
+        )
 
 
 class Consumer(Protocol):
@@ -78,13 +91,13 @@ class FieldMapping:
     """
 
     def __init__(
-        self, imagery: Source, model: Model, options: MapOptions, draft: Path, stack: ExitStack
+        self, imagery: Source, model: Model, options: MapOptions, draft: Path, stack: ExitStack, cores: int
     ) -> None:
         self._imagery, self._model, self._options, self._draft = imagery, model, options, draft
         used = model.bands_in(imagery)
         shown = display_bands(imagery.bands if set(imagery.bands) >= VISIBLE else used)
         self._indices = _indices(imagery, options)
-        self.zone_rows: list[dict[str, object]] = []
+        self._zone_rows: list[dict[str, object]] = []
         self._boundary = _boundary(imagery, options)
         self._segmentation = Segmentation(
             model,
@@ -93,16 +106,17 @@ class FieldMapping:
             gates=options.gates,
             inside=self._boundary.inside if self._boundary else None,
             extra_bands=(*shown, *self._indices.bands),
+            cores=cores,
         )
         self._has_rows, self._gaps = self._look_for_rows() if model.card.needs_rows else (None, None)
         card = self._segmentation.card
-        self.zones = _zone_tally(imagery, card, options, self._indices, self._gaps)
+        self._zones = _zone_tally(imagery, card, options, self._indices, self._gaps)
         self._tally = ClassTally(imagery.grid, card)
         self._report = Report(imagery.grid, card, shown)
         self._patches = stack.enter_context(closing(PatchFile(draft, imagery.grid, card)))
         self._outputs: list[Output] = [stack.enter_context(closing(each)) for each in self._rasters()]
         self._outputs.insert(1, self._patches)
-        tables = [ZONES_FILE] if self.zones else []
+        tables = [ZONES_FILE] if self._zones else []
         tables += [BOUNDARY_FILE] if self._boundary else []
         self.files = [*(output.path.name for output in self._outputs), *tables, REPORT_FILE, SUMMARY_FILE]
 
@@ -123,12 +137,16 @@ class FieldMapping:
         if self._options.indices:
             yield from (index_raster(self._draft, grid, *index) for index in self._indices.sources.items())
 
-    def run(self, folder: Path, progress: Progress) -> FieldMap:
-        """Make every file. `folder` is where they will end up."""
+    def run(
+        self, folder: Path, name: str, made_from: str | None, progress: Progress, scorer: Scorer | None
+    ) -> FieldMap:
+        """Make every file of the result `name`. `folder` is where they will end up."""
         misregistration = registration_problem(self._imagery) if "nir" in self._segmentation.bands else None
         consumers: list[Consumer] = [self._tally, self._report, *self._outputs]
-        consumers += [each for each in (self.zones, self._gaps) if each is not None]
-        self._stream(consumers, folder.name, progress)
+        consumers += [each for each in (self._zones, self._gaps) if each is not None]
+        segmentation = self._segmentation
+        with closing(scorer(segmentation) if scorer else segmentation.scored(segmentation.windows)) as scored:
+            self._stream(segmentation.joined(scored), consumers, folder.name, progress)
         if not self._tally.valid_pixels:
             where = f" inside {self._options.boundary}" if self._options.boundary else ""
             raise InputError(
@@ -136,43 +154,49 @@ class FieldMapping:
                 "Check that it is the right file."
             )
         progress(f"Mapping: {folder.name}, writing", 1)
-        self.zone_rows = self.zones.rows() if self.zones else []
-        result = self._result(folder, [misregistration] if misregistration else [])
+        self._zone_rows = self._zones.rows() if self._zones else []
+        result = self._result(folder, name, made_from, [misregistration] if misregistration else [])
         last_steps = [output.finish for output in self._outputs]
         last_steps.append(
-            lambda: self._report.write(self._draft / REPORT_FILE, result, self.zones, self.zone_rows)
+            lambda: self._report.write(self._draft / REPORT_FILE, result, self._zones, self._zone_rows)
         )
         with block_cache(WRITERS_CACHE_BYTES):
             list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
-        if self.zones:
-            write_csv(self._draft / ZONES_FILE, self.zones.columns, self.zone_rows)
+        if self._zones:
+            write_csv(self._draft / ZONES_FILE, self._zones.columns, self._zone_rows)
         if self._boundary:
             self._boundary.write(self._draft / BOUNDARY_FILE)
         write_summary(self._draft / SUMMARY_FILE, result)
         return result
 
-    def _stream(self, consumers: Sequence[Consumer], name: str, progress: Progress) -> None:
+    def _stream(
+        self, blocks: Iterator[Block], consumers: Sequence[Consumer], name: str, progress: Progress
+    ) -> None:
         started, share = time.monotonic(), 0.0
-        for block in self._segmentation.blocks():
+        for block in blocks:
             for consumer in consumers:
                 consumer.add(block)
             share = min(1, share + block.classes.size / (self._imagery.height * self._imagery.width))
             minutes_left = (time.monotonic() - started) * (1 / share - 1) / 60
             progress(f"Mapping: {name}" + f", about {minutes_left:.0f} min left" * (minutes_left >= 1), share)
 
-    def _result(self, folder: Path, warnings: list[str]) -> FieldMap:
+    def _result(self, folder: Path, name: str, made_from: str | None, warnings: list[str]) -> FieldMap:
         imagery, card, used = self._imagery, self._model.card, self._segmentation.bands
         notes = [*warnings, *imagery.notes, *self._segmentation.notes, *self._indices.notes]
         rows = row_figures(self._has_rows, self._gaps) if card.needs_rows else None
         notes += rows.notes if rows else []
         if "nir" in card.bands and "nir" not in imagery.bands:
             notes.append("The imagery has no band named NIR, so the model ran on colour alone.")
-        if empty := sum(not row["imaged_area_ha"] for row in self.zone_rows):
+        if empty := sum(not row["imaged_area_ha"] for row in self._zone_rows):
             notes.append(f"No imagery lies in {empty} of the zones. {ZONES_FILE} says why.")
+        day, date_source = flight_date(name, imagery.tags) or (None, None)
         return FieldMap(
             folder=folder,
             source=imagery.path.name,
             source_id=source_id(imagery.path),
+            made_from=made_from,
+            date=day.isoformat() if day else None,
+            date_source=date_source,
             width=imagery.width,
             height=imagery.height,
             crs=imagery.grid.crs_name,

@@ -17,6 +17,7 @@ from agriseg.models.windows import Block
 BOUNDARY_FILE = "mapped-within.geojson"
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
+ZONES_FILE = "zones.csv"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class FieldMap:
     folder: Path
     source: str
     source_id: str
+    made_from: str | None
+    """A fingerprint of the input, model and options. None if a change to the input could not be noticed."""
+    date: str | None
+    date_source: str | None
+    """The day of the flight, and where it was found."""
     width: int
     height: int
     crs: str | None
@@ -110,6 +116,23 @@ class ClassTally:
 def write_summary(path: Path, result: FieldMap) -> None:
     content = {key: value for key, value in asdict(result).items() if key != "folder"}
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def current_result(folder: Path, made_from: str | None) -> FieldMap | None:
+    """The result in `folder`, if it has this fingerprint and its files are as they were written."""
+    try:
+        content = json.loads((folder / SUMMARY_FILE).read_bytes())
+        if made_from is None or content["made_from"] != made_from:
+            return None
+        finished = (folder / SUMMARY_FILE).stat().st_mtime_ns  # The summary is written last.
+        files = [(folder / name).stat() for name in content["files"]]
+        if not all(file.st_size and file.st_mtime_ns <= finished for file in files):
+            return None
+        classes = {name: ClassFigures(**figures) for name, figures in content["classes"].items()}
+        rows = content["rows"] and RowFigures(**content["rows"])
+        return FieldMap(folder, **content | {"classes": classes, "rows": rows})
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
 
 
 def recorded_result(folder: Path) -> tuple[str | None, list[str]]:

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.crs import CRS
+from rasterio.enums import MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as GdalWindow
 
 from agriseg.errors import InputError
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.pixels import Window
+from agriseg.imagery.remote import fetching
 from agriseg.imagery.tiff import is_cut_short
+from agriseg.imagery.url import Location, Url
 
 MAX_SIDE_PX = 250_000
 MAX_PIXELS = 20 * 10**9
@@ -35,8 +38,32 @@ _DRIVERS = {
 _SIDECARS = (".msk", ".MSK", ".ovr", ".OVR")
 
 
-def open_dataset(path: Path) -> Any:
+def open_dataset(path: Location) -> Any:
     """Open a GeoTIFF, JPEG 2000, JPEG or PNG for reading, and check its header."""
+    dataset = _open_url(path) if isinstance(path, Url) else _open_file(path)
+    with reading(path):
+        problem = _header_problem(dataset) or (isinstance(path, Url) and _sidecar_problem(dataset))
+    if problem:
+        dataset.close()
+        raise InputError(f"{path}: {problem}")
+    return dataset
+
+
+def _open_url(url: Url) -> Any:
+    with fetching(url), quietly_unreferenced():
+        return rasterio.open(url.gdal_name, driver="GTiff")
+
+
+def _sidecar_problem(dataset: Any) -> str | None:
+    """Nothing beside a URL is read, so the file must be known to hold its own place and mask."""
+    is_cog = dataset.get_tag_item("LAYOUT", "IMAGE_STRUCTURE") == "COG"
+    is_masked = MaskFlags.all_valid not in dataset.mask_flag_enums[0]
+    if dataset.crs and not dataset.transform.is_identity and (is_cog or is_masked):
+        return None
+    return "it is not a georeferenced COG. Convert it (gdal_translate -of COG), or download it."
+
+
+def _open_file(path: Path) -> Any:
     driver = _driver(path)
     if driver is None:
         raise InputError(f"{path}: this is not a GeoTIFF, JPEG 2000, JPEG or PNG. Export it as a GeoTIFF.")
@@ -45,7 +72,7 @@ def open_dataset(path: Path) -> Any:
             raise InputError(f"{sidecar}: this mask or overview is not a TIFF. Export it again or delete it.")
     try:
         with quietly_unreferenced():
-            dataset = rasterio.open(path.absolute(), driver=driver)
+            return rasterio.open(path.absolute(), driver=driver)
     except UnicodeEncodeError as error:
         raise InputError(f"{path}: its path has letters in an old encoding. Rename it.") from error
     except (RasterioError, CRSError, UnicodeError) as error:
@@ -53,10 +80,6 @@ def open_dataset(path: Path) -> Any:
             f"{path}: its header is damaged, cut short, or claims more than the limit of {MAX_SIDE_PX:,} px "
             f"a side and {MAX_BANDS} bands. Copy or export it again."
         ) from error
-    if problem := _header_problem(dataset):
-        dataset.close()
-        raise InputError(f"{path}: {problem}")
-    return dataset
 
 
 def _driver(path: Path) -> str | None:
@@ -125,8 +148,12 @@ def gdal_window(window: Window) -> Any:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Location) -> Iterator[None]:
     """Turn GDAL's failure to decode `path` into a message."""
+    if isinstance(path, Url):
+        with fetching(path):
+            yield
+        return
     try:
         yield
     except RasterioError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from agriseg.errors import InputError
 from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, described_bands
 from agriseg.imagery.gdal import gdal_window
 from agriseg.imagery.lattice import lattice
+from agriseg.imagery.url import Location
 
 _COLOUR_TAGS = (*RGB, "nir", "rededge", "pan", "coastal", "yellow")
 
@@ -25,7 +25,7 @@ class Layout:
     problem: str | None = None
 
 
-def find_layout(path: Path, dataset: Any, bands: Sequence[str] | None, sensor: str | None) -> Layout:
+def find_layout(path: Location, dataset: Any, bands: Sequence[str] | None, sensor: str | None) -> Layout:
     """Name the bands by the user's word, else by their descriptions, else by their colour tags."""
     if bands is not None and len(bands) == dataset.count:
         names = band_names(bands)

@@ -15,6 +15,7 @@ from agriseg.imagery.pixels import Pixels, Window
 from agriseg.imagery.sentinel import calibrate_sentinel
 from agriseg.imagery.source import Source
 from agriseg.imagery.tiff import is_turned
+from agriseg.imagery.url import Location
 
 if TYPE_CHECKING:
     from agriseg.imagery.raster import Raster
@@ -24,9 +25,9 @@ IMAGE_SUFFIXES = RASTER_SUFFIXES | PHOTO_SUFFIXES
 
 
 def open_imagery(
-    path: Path, bands: Sequence[str] | None = None, gsd_m: float | None = None, sensor: str | None = None
+    path: Location, bands: Sequence[str] | None = None, gsd_m: float | None = None, sensor: str | None = None
 ) -> Source:
-    """Open a file without reading its pixels.
+    """Open a file or URL without reading its pixels.
 
     `bands` or a `sensor` preset names the bands in order, overruling the file. `gsd_m` is the pixel size
     of an image that has no georeference. If the bands cannot be told, `.bands` is empty and `.band_problem`
@@ -40,6 +41,7 @@ def open_imagery(
     has_three_bands = len(names or RGB) == 3
     if (
         has_three_bands
+        and isinstance(path, Path)
         and path.suffix.lower() in IMAGE_SUFFIXES - RASTER_SUFFIXES
         and not _has_world_file(path)
     ):
@@ -48,7 +50,7 @@ def open_imagery(
     from agriseg.imagery.raster import Raster
 
     raster = Raster(path, bands, gsd_m, sensor)
-    if has_three_bands and _is_picture(raster):
+    if has_three_bands and isinstance(path, Path) and _is_picture(path, raster):
         raster.close()
         return PhotoImagery(path, names, gsd_m)
     calibrate_sentinel([raster], sensor)
@@ -56,7 +58,7 @@ def open_imagery(
 
 
 def open_band_files(
-    files: Mapping[str, Path], gsd_m: float | None = None, sensor: str | None = None
+    files: Mapping[str, Location], gsd_m: float | None = None, sensor: str | None = None
 ) -> Source:
     """Open files by band as one image: {"nir": a, "red": b}, or {"nir": a, "red,green,blue": c}."""
     from agriseg.imagery.stack import BandStack
@@ -68,12 +70,12 @@ def open_band_files(
     return stack
 
 
-def _require_possible(path: Path, gsd_m: float | None) -> None:
+def _require_possible(path: Location, gsd_m: float | None) -> None:
     if gsd_m is not None and not 0 < gsd_m < float("inf"):
         raise InputError(f"{path}: a pixel size of {gsd_m:g} m is not possible. Pass one such as --gsd 2cm.")
 
 
-def _is_picture(raster: "Raster") -> bool:
+def _is_picture(path: Path, raster: "Raster") -> bool:
     """Whether a file is a scan or photo that GDAL would misread: paletted, CMYK, or perhaps stored turned."""
     dataset = raster.dataset
     if not raster.grid.transform.is_identity or dataset.count > 4:
@@ -83,7 +85,7 @@ def _is_picture(raster: "Raster") -> bool:
         or dataset.get_tag_item("SOURCE_COLOR_SPACE", "IMAGE_STRUCTURE") == "CMYK"
     ):
         return True
-    return dataset.driver == "JPEG" or (dataset.driver == "GTiff" and is_turned(raster.path))
+    return dataset.driver == "JPEG" or (dataset.driver == "GTiff" and is_turned(path))
 
 
 def _has_world_file(path: Path) -> bool:

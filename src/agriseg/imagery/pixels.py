@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from agriseg.imagery.url import Location
 
 NODATA = 255
 """In a class map: outside the flight, or not labelled. Never a class."""
@@ -44,7 +45,7 @@ class Imagery(Protocol):
     """An image of any size whose bands are read by name, a window at a time."""
 
     @property
-    def path(self) -> Path: ...
+    def path(self) -> Location: ...
 
     @property
     def bands(self) -> tuple[str, ...]:
@@ -70,7 +71,7 @@ class Imagery(Protocol):
 class ArrayImagery:
     """Imagery that is held in memory."""
 
-    path: Path
+    path: Location
     bands: tuple[str, ...]
     pixels: Pixels
     gsd_m: float | None = None

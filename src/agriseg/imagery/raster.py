@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, pixel_
 from agriseg.imagery.ground import format_length
 from agriseg.imagery.layout import find_layout
 from agriseg.imagery.pixels import Pixels, Window
+from agriseg.imagery.url import Location
 
 _LOWEST_REAL_VALUE = -9000
 """Below this lie the fill values (-9999, -10000, -32767, -3.4e38) that writers forget to declare."""
@@ -27,7 +27,7 @@ class Raster:
 
     def __init__(
         self,
-        path: Path,
+        path: Location,
         bands: Sequence[str] | None = None,
         gsd_m: float | None = None,
         sensor: str | None = None,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,5 +51,6 @@ def _darkest(raster: "Raster") -> float:
 def _baseline(raster: "Raster") -> float | None:
     """From the file's tags, or from the product's name, such as S2B_MSIL2A_20220601T103629_N0400_R008."""
     found = re.fullmatch(r"(\d\d?)\.\d+", raster.tags.get("PROCESSING_BASELINE", ""))
-    found = found or re.search(r"_N(\d\d)\d\d_R", str(raster.path.absolute()))
+    whole_path = raster.path.absolute() if isinstance(raster.path, Path) else raster.path
+    found = found or re.search(r"_N(\d\d)\d\d_R", str(whole_path))
     return float(found[1]) if found else None

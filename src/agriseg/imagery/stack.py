@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -15,6 +14,7 @@ from agriseg.errors import InputError
 from agriseg.imagery.bands import band_names
 from agriseg.imagery.pixels import Pixels, Window
 from agriseg.imagery.raster import Raster
+from agriseg.imagery.url import Location
 
 _SAME_GRID_PX = 0.01
 
@@ -24,7 +24,7 @@ class BandStack:
 
     band_problem = None
 
-    def __init__(self, files: Mapping[str, Path], gsd_m: float | None = None) -> None:
+    def __init__(self, files: Mapping[str, Location], gsd_m: float | None = None) -> None:
         band_names([name for names in files for name in names.split(",")])  # Refuses a band named twice.
         with ExitStack() as opened:
             self.rasters = []
@@ -36,7 +36,7 @@ class BandStack:
             self.height, self.width = self.grid.height, self.grid.width
             self._shifted = [raster for raster in self.rasters if not self._shares_grid(raster)]
             self._files = opened.pop_all()
-        self.path, self.tags = min(files.values()), self._finest.tags
+        self.path, self.tags = min(files.values(), key=str), self._finest.tags
         self.band_origins = {
             band: raster.path.name + ", resampled" * (raster in self._shifted)
             for raster in self.rasters

@@ -4,6 +4,7 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
@@ -97,9 +98,23 @@ def _files_in(folder: Path, suffixes: Collection[str], output: Path | None) -> l
     return files
 
 
+_core_limits: list[int] = []
+
+
 def core_count() -> int:
     """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_core_limits])
+
+
+@contextmanager
+def cores_limited_to(count: int | None) -> Iterator[None]:
+    """Cap `core_count` for the whole process, for a while."""
+    with ExitStack() as undo:
+        if count is not None:
+            _core_limits.append(count)
+            undo.callback(_core_limits.remove, count)
+        yield
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
@@ -152,14 +167,7 @@ def _failure(path: Location, message: str) -> Failure:
 
 
 def run_batch(
-    work: Callable[[Input], Result],
-    inputs: Sequence[Input],
-    progress: Progress = no_progress,
-    workers: int = 1,
+    work: Callable[[Input], Result], inputs: Sequence[Input], progress: Progress = no_progress
 ) -> Batch[Result]:
     """Do `work` on every input in turn."""
-    return gather(
-        [item.path for item in inputs],
-        enumerate(in_threads(partial(attempt, work), inputs, workers)),
-        progress,
-    )
+    return gather([item.path for item in inputs], enumerate(map(partial(attempt, work), inputs)), progress)

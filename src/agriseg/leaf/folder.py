@@ -1,18 +1,33 @@
 """The output folder of `measure`. A run may replace an earlier one only if it covers the same photos."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agriseg.errors import InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.jobs.batch import Input, PathLike, find_inputs
-from agriseg.jobs.outputs import source_id, whole
-from agriseg.leaf.results import LEAVES_CSV, MASKS, PHOTOS_CSV, PREVIEWS, REPORT, MeasuredPhoto
+from agriseg.jobs.outputs import require_writable, source_id
+from agriseg.leaf.ledger import DRAFTS, LEDGER, Entry, write_ledger
+from agriseg.leaf.results import (
+    LEAVES_CSV,
+    MASKS,
+    PHOTOS_CSV,
+    PREVIEWS,
+    REPORT,
+    LeafMeasurements,
+    MeasuredPhoto,
+    write_leaves_csv,
+    write_photos_csv,
+    write_report,
+)
 
 RECORD = ".measured.json"
 """Each measured photo's `source_id`, with its name and the files made from it."""
+_TABLES = (LEAVES_CSV, PHOTOS_CSV, REPORT)
 
 
 def find_photos(paths: PathLike | Iterable[PathLike], output: Path) -> list[Input]:
@@ -27,7 +42,7 @@ def find_photos(paths: PathLike | Iterable[PathLike], output: Path) -> list[Inpu
 def require_replaceable(output: Path, inputs: Sequence[Input]) -> None:
     if output.exists() and not output.is_dir():
         raise InputError(f"{output}: this is a file, but -o names a folder. Choose another -o.")
-    present = [name for name in (LEAVES_CSV, PHOTOS_CSV, REPORT, MASKS, PREVIEWS) if (output / name).exists()]
+    present = [name for name in (*_TABLES, MASKS, PREVIEWS) if (output / name).exists()]
     if not present:
         return
     earlier = _read_record(output)
@@ -43,25 +58,56 @@ def require_replaceable(output: Path, inputs: Sequence[Input]) -> None:
 
 
 @contextmanager
-def drafted(output: Path) -> Iterator[Path]:
-    """Yield a hidden folder to write a run in; on success its files replace the earlier run's in `output`.
+def drafting(output: Path) -> Iterator[None]:
+    """Make the folder that measured photos wait in. It outlasts a run that is cut off, unless it is empty."""
+    require_writable(output / RECORD)
+    drafts = output / DRAFTS
+    made = [folder for folder in (drafts, *drafts.parents) if not folder.exists()]
+    drafts.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+        raise
 
-    They move one by one, because `output` may hold anything else, the photos included.
+
+def publish(measured: LeafMeasurements, entries: Sequence[Entry], model_name: str) -> None:
+    """Replace the earlier run's files, one by one: the folder may hold anything else, the photos included.
+
+    The old tables go first and the new ones come last, so that none ever stands beside another run's masks.
+    If this is cut off, the next run completes it.
     """
-    with whole(output / RECORD) as record:
-        draft = record.with_name("run")
-        draft.mkdir()
-        yield draft
-        (draft / RECORD).replace(record)
-        earlier = {output / file for _, *files in _read_record(output).values() for file in files}
-        for file in [
-            file for kind in (MASKS, PREVIEWS) for file in (output / kind).rglob("*") if file in earlier
-        ]:
-            file.unlink()
-        for file in [file for file in draft.rglob("*") if file.is_file()]:
-            destination = output / file.relative_to(draft)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(destination)
+    output, photos = measured.output, measured.photos
+    with tempfile.TemporaryDirectory(dir=output / DRAFTS) as scratch:
+        draft = Path(scratch)
+        write_leaves_csv(draft / LEAVES_CSV, photos)
+        write_photos_csv(draft / PHOTOS_CSV, photos)
+        write_report(draft / REPORT, measured, model_name)
+        write_record(draft, photos)
+        write_ledger(draft / LEDGER, entries)
+        for name in _TABLES:
+            (output / name).unlink(missing_ok=True)
+        _remove_pictures(output, kept={name for photo in photos for name in (photo.mask, photo.preview)})
+        for name in (RECORD, LEDGER):
+            (draft / name).replace(output / name)
+        for waiting, final in (pair for entry in entries for pair in entry.files(output)):
+            if waiting.exists():
+                final.parent.mkdir(parents=True, exist_ok=True)
+                waiting.replace(final)
+        for name in _TABLES:
+            (draft / name).replace(output / name)
+    shutil.rmtree(output / DRAFTS, ignore_errors=True)
+
+
+def _remove_pictures(output: Path, kept: set[str]) -> None:
+    # Only files that are found in the two folders go, whatever the record says.
+    outdated = {output / name for _, *names in _read_record(output).values() for name in set(names) - kept}
+    if outdated:
+        for file in [file for kind in (MASKS, PREVIEWS) for file in (output / kind).rglob("*")]:
+            if file in outdated:
+                file.unlink()
 
 
 def write_record(draft: Path, photos: Sequence[MeasuredPhoto]) -> None:

@@ -82,11 +82,15 @@ class MeasuredPhoto:
 
 @dataclass(frozen=True)
 class LeafMeasurements:
-    """The photos that were measured into the folder `output`, and those that could not be read."""
+    """The photos that were measured into the folder `output`, and those that could not be read.
+
+    `skipped` counts the photos that an earlier run had already measured.
+    """
 
     output: Path
     photos: list[MeasuredPhoto]
     failures: list[Failure]
+    skipped: int = 0
 
     @property
     def leaves(self) -> list[Leaf]:

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
+
+Scores: TypeAlias = NDArray[np.float32]
+Patch: TypeAlias = tuple[Window, Scores]
+"""A place within a window, and its final scores (K, H, W)."""
 
 
 @dataclass(frozen=True)
@@ -47,33 +52,55 @@ class WindowGrid:
         return Window(row, col, self.rows.finished(row, height), self.cols.finished(col, width))
 
 
+@dataclass(frozen=True)
+class Rim:
+    """The scores (K, H, W) of a window where it overlaps others. The sides span its whole height."""
+
+    left: Scores
+    right: Scores
+    top: Scores
+    bottom: Scores
+
+
+def split_scores(grid: WindowGrid, window: Window, scores: Scores) -> tuple[Patch, Rim]:
+    """A window's middle, which needs no other window, and its rim."""
+    part = grid.finished_part(window)
+    top, left = grid.rows.overlap if window.row else 0, grid.cols.overlap if window.col else 0
+    between = scores[:, :, left : part.width]
+    strips = scores[:, :, :left], scores[:, :, part.width :], between[:, :top], between[:, part.height :]
+    middle = Window(top, left, part.height - top, part.width - left), between[:, top : part.height]
+    return middle, Rim(*(strip.copy() for strip in strips))
+
+
 class Blender:
-    """Takes a grid's windows in order. It holds only the strips that later windows overlap."""
+    """Takes the rims of a grid's windows in order. It holds only the strips that later windows overlap."""
 
     def __init__(self, grid: WindowGrid) -> None:
         self._grid = grid
-        self._left: NDArray[np.float32] | None = None
-        self._above: dict[int, NDArray[np.float32]] = {}
+        self._left: Scores | None = None
+        self._above: dict[int, Scores] = {}
 
     def skip(self, window: Window) -> None:
         """Pass over a window none of whose pixels is wanted."""
         self._left = None
         self._above.pop(window.col, None)
 
-    def add(self, window: Window, scores: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Blend `scores` (K, H, W) in place, and give those of the window's finished part."""
-        rows, cols, part = self._grid.rows, self._grid.cols, self._grid.finished_part(window)
+    def add(self, window: Window, rim: Rim) -> list[Patch]:
+        """The blended top and left of the window's finished part: all that its middle lacks."""
+        height, top = self._grid.finished_part(window).height, rim.top.shape[1]
+        left = rim.left
         if window.col and self._left is not None:
-            _fade_in(scores[:, :, : cols.overlap], self._left, cols.ramp)
-        self._left = scores[:, :, part.width :].copy()
-        scores = scores[:, :, : part.width]
+            left = _fade_in(left, self._left, self._grid.cols.ramp)
+        upper = np.concatenate([left[:, :top], rim.top], axis=2)
         if window.col in self._above:
-            _fade_in(scores[:, : rows.overlap], self._above[window.col], rows.ramp[:, None])
-        self._above[window.col] = scores[:, part.height :].copy()
-        return scores[:, : part.height]
+            upper = _fade_in(upper, self._above[window.col], self._grid.rows.ramp[:, None])
+        self._left, self._above[window.col] = (
+            rim.right,
+            np.concatenate([left[:, height:], rim.bottom], axis=2),
+        )
+        strips = (0, upper), (top, left[:, top:height])
+        return [(Window(row, 0, *strip.shape[1:]), strip) for row, strip in strips if strip.size]
 
 
-def _fade_in(new: NDArray[np.float32], old: NDArray[np.float32], weight: NDArray[np.float32]) -> None:
-    new -= old
-    new *= weight
-    new += old
+def _fade_in(new: Scores, old: Scores, weight: NDArray[np.float32]) -> Scores:
+    return (new - old) * weight + old

@@ -1,7 +1,7 @@
 """Segment imagery of any size, a window at a time."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
 from agriseg.jobs.batch import core_count, in_threads
-from agriseg.models.blending import Axis, Blender, WindowGrid
+from agriseg.models.blending import Axis, Blender, Patch, Rim, WindowGrid, split_scores
 from agriseg.models.model import Model, Planes
 from agriseg.models.prepare import ground_shrink, network_input, padded, rescale, shrunk
 from agriseg.models.row_prior import weigh_by_rows
@@ -42,6 +42,18 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """What one window gives on its own: its block, which still lacks the seams, and the scores for those.
+
+    Both are None if no pixel is wanted.
+    """
+
+    window: Window
+    block: Block | None = None
+    rim: Rim | None = None
+
+
+@dataclass(frozen=True)
 class _Read:
     window: Window
     pixels: Pixels
@@ -52,7 +64,7 @@ class Segmentation:
     """A model matched to one image. Making it checks bands and resolution; `blocks` does the work.
 
     `tta` averages the eight flips and turns. `inside` says which pixels of a window are wanted.
-    `extra_bands` are read along with the model's own.
+    `extra_bands` are read along with the model's own. `cores` limits the threads.
     """
 
     def __init__(
@@ -64,6 +76,7 @@ class Segmentation:
         gates: bool = False,
         inside: Callable[[Window], NDArray[np.bool_]] | None = None,
         extra_bands: Sequence[str] = (),
+        cores: int | None = None,
     ) -> None:
         if gates and "gates" not in model.card.outputs:
             raise InputError(f"{model.path}: this model has no fusion gates. Leave the gate map out.")
@@ -73,7 +86,7 @@ class Segmentation:
         self.notes: list[str] = []
         self.bands = model.bands_in(imagery)
         self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
-        self._tta, self._inside = tta, inside
+        self._tta, self._inside, self._cores = tta, inside, cores or core_count()
         self._outputs = ("logits", "gates") if gates else ("logits",)
         self._check_resolution()
         # A whole number of input pixels per cell of the network's coarsest grid keeps all windows in step.
@@ -109,27 +122,54 @@ class Segmentation:
         shared = min(math.ceil(2 * card.margin_px / card.size_multiple), cells // 2)
         return Axis(length, (cells - shared) * cell_px, shared * cell_px)
 
+    @property
+    def windows(self) -> list[Window]:
+        return list(self._grid)
+
     def blocks(self) -> Iterator[Block]:
-        """Yield the map row by row, while the network runs ahead on other threads."""
-        windows = list(self._grid)
+        """Yield the map row by row."""
+        return self.joined(self.scored(self.windows))
+
+    def scored(self, windows: Sequence[Window]) -> Generator[Scored, None, None]:
+        """Score any of the `windows`, while the network runs ahead on other threads."""
         affordable = max(1, LARGEST_WINDOW_PX**2 // (2 * windows[0].height * windows[0].width))
-        workers = min(core_count(), MOST_WORKERS, len(windows), affordable)
+        workers = min(self._cores, MOST_WORKERS, len(windows), affordable)
+
+        def score(read: _Read) -> Scored:
+            if not read.wanted.any():
+                return Scored(read.window)
+            scores = self._scores(read.pixels, alone=workers == 1 and self._cores > 1)
+            middle, rim = split_scores(self._grid, read.window, scores)
+            part = self._grid.finished_part(read.window)
+            within = slice(part.height), slice(part.width)
+            block = self._blank(part, read.wanted[within], read.pixels.values[:, *within])
+            self._fill(block, middle)
+            return Scored(read.window, block, rim)
+
+        yield from in_threads(score, map(self._read, windows), workers)
+
+    def joined(self, all_scored: Iterable[Scored]) -> Iterator[Block]:
+        """Blend the seams between all the `windows`, which come in order, wherever they were scored."""
         blender = Blender(self._grid)
-
-        def score(read: _Read) -> tuple[_Read, Planes | None]:
-            return read, self._scores(read.pixels, alone=workers == 1) if read.wanted.any() else None
-
-        for read, scores in in_threads(score, map(self._read, windows), workers):
-            if scores is None:
-                blender.skip(read.window)
-            yield self._block(read, None if scores is None else blender.add(read.window, scores))
+        for scored in all_scored:
+            if scored.block is None or scored.rim is None:
+                blender.skip(scored.window)
+                part = self._grid.finished_part(scored.window)
+                size = part.height, part.width
+                yield self._blank(
+                    part, np.zeros(size, bool), np.zeros((len(self._read_bands), *size), np.uint8)
+                )
+            else:
+                for seam in blender.add(scored.window, scored.rim):
+                    self._fill(scored.block, seam)
+                yield scored.block
 
     def classes_in(self, window: Window) -> NDArray[np.uint8] | None:
         """A quick look at one window, without blending; None if none of it is wanted."""
         read = self._read(window)
         if not read.wanted.any():
             return None
-        logits = self._scores(read.pixels, alone=True)[: len(self.card.classes)]
+        logits = self._scores(read.pixels, alone=self._cores > 1)[: len(self.card.classes)]
         return np.where(read.wanted, best_class(logits)[0], np.uint8(NODATA))
 
     def merge_plants(self) -> None:
@@ -189,20 +229,24 @@ class Segmentation:
             total /= len(views) + 1
         return outputs
 
-    def _block(self, read: _Read, scores: Planes | None) -> Block:
-        part = self._grid.finished_part(read.window)
-        values = read.pixels.values[:, : part.height, : part.width]
+    def _blank(self, part: Window, wanted: NDArray[np.bool_], values: NDArray[Any]) -> Block:
+        outside = (~wanted).view(np.uint8) * np.uint8(NODATA)
         bands = dict(zip(self._read_bands, values, strict=True))
-        # NODATA is all ones, so a bitwise or applies the mask.
-        outside = (~read.wanted[: part.height, : part.width]).view(np.uint8) * np.uint8(NODATA)
-        gated = "gates" in self._outputs
-        if scores is None:
-            return Block(part, outside, outside.copy(), outside.copy() if gated else None, bands)
+        return Block(
+            part, outside, outside.copy(), outside.copy() if "gates" in self._outputs else None, bands
+        )
+
+    def _fill(self, block: Block, patch: Patch) -> None:
+        place, scores = patch
+        if not scores.size:
+            return
         logits = scores[: len(self.card.classes)]
         classes, highest = best_class(logits)
-        confidence = _percent(probability_of_best(logits, highest))
-        nir_reliance = _percent(1 - scores[-1]) | outside if gated else None
-        return Block(part, classes | outside, confidence | outside, nir_reliance, bands)
+        # NODATA is all ones, so a bitwise or keeps the mask.
+        block.classes[place.slices] |= classes
+        block.confidence[place.slices] |= _percent(probability_of_best(logits, highest))
+        if block.nir_reliance is not None:
+            block.nir_reliance[place.slices] |= _percent(1 - scores[-1])
 
 
 def _percent(share: NDArray[np.float32]) -> NDArray[np.uint8]:
