@@ -1,13 +1,15 @@
 """A real Dask scheduler on loopback, with worker processes that have their own working directory."""
 
 import os
+import pkgutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 from distributed import Client, LocalCluster
 
-HERE = os.path.dirname(__file__)  # noqa: PTH120
+_patched = []
 
 
 class Rig:
@@ -17,22 +19,36 @@ class Rig:
 
     def staff(self, count):
         """Start workers until there are `count`."""
-        alive = [process for process in self.processes if process.poll() is None]
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host", "127.0.0.1"]
         command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--memory-limit", "0"]
-        for _ in range(count - len(alive)):
+        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+        for _ in range(count - sum(process.poll() is None for process in self.processes)):
             with (self._folder / f"worker-{len(self.processes)}.log").open("wb") as log:
                 self.processes.append(
-                    subprocess.Popen(
-                        command, cwd=self._folder, env=os.environ | {"PYTHONPATH": HERE}, stderr=log
-                    )
+                    subprocess.Popen(command, cwd=self._folder, env=environment, stderr=log)
                 )
-        self.client.wait_for_workers(count, timeout=300)
+        if count:
+            self.client.wait_for_workers(count, timeout=300)
 
-    def kill(self, pid):
-        [process] = [process for process in self.processes if process.pid == pid]
-        process.kill()
-        process.wait()
+    def patch(self, target, wrapper):
+        """On every worker, calls of `module:name` become `wrapper(original, *arguments)`, until `unpatch`."""
+        self.client.run(_patch, target, wrapper)
+
+    def unpatch(self):
+        self.client.run(_unpatch)
+
+
+def _patch(target, wrapper):
+    owner_name, _, name = target.rpartition("." if "." in target.partition(":")[2] else ":")
+    owner = pkgutil.resolve_name(owner_name)
+    original = getattr(owner, name)
+    _patched.append((owner, name, original))
+    setattr(owner, name, lambda *arguments, **options: wrapper(original, *arguments, **options))
+
+
+def _unpatch():
+    while _patched:
+        setattr(*_patched.pop())
 
 
 @contextmanager
