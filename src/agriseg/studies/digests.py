@@ -57,7 +57,7 @@ def _state(source: Source) -> object:
         files += [Path(folder, name) for folder, _, names in tree for name in names]
     found = ((file, file.stat()) for file in sorted(files) if file.exists())
     times = [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]
-    return source.bands, source.gsd, getattr(source, "name", ""), times
+    return source.bands, source.sensor, source.gsd, getattr(source, "name", ""), times
 
 
 def _outline(data: Dataset) -> object:

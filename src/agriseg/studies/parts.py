@@ -85,7 +85,12 @@ def open_parts(study: Study) -> Parts:
 
 def _open(source: Source, classes: Sequence[str] | None) -> Dataset:
     return open_dataset(
-        source.data, classes=classes, bands=source.bands, labels=source.labels, gsd_m=source.gsd_m
+        source.data,
+        classes=classes,
+        bands=source.bands,
+        sensor=source.sensor,
+        labels=source.labels,
+        gsd_m=source.gsd_m,
     )
 
 
@@ -158,7 +163,8 @@ def within(window: Window, frame: Window) -> tuple[slice, slice]:
 
 
 def _open_extra(extra: ExtraTest, study: Study, training: Dataset, notes: list[str]) -> Dataset:
-    source = extra.model_copy(update={"bands": extra.bands or study.bands, "gsd": extra.gsd or study.gsd})
+    inherited = {"gsd"} if extra.bands or extra.sensor else {"gsd", "bands", "sensor"}
+    source = extra.model_copy(update={key: getattr(extra, key) or getattr(study, key) for key in inherited})
     data = (
         _unlabelled(source, training)
         if extra.only_background
@@ -183,7 +189,7 @@ def _unlabelled(source: Source, training: Dataset) -> Dataset:
         Sample(
             str(image.name),
             group_by_name(f"{image.name}{image.path.suffix}"),
-            partial(open_imagery, image.path, source.bands, source.gsd_m),
+            partial(open_imagery, image.path, source.bands, source.gsd_m, source.sensor),
             lambda window: Labels(np.full(window[2:], ground, np.uint8)),
         )
         for image in find_inputs(source.data, IMAGE_SUFFIXES)

@@ -13,6 +13,7 @@ from typing import Any
 
 from agriseg.datasets.sample import Dataset
 from agriseg.jobs.batch import Progress
+from agriseg.jobs.outputs import remove_unfinished
 from agriseg.models.model import Model, load_model
 from agriseg.networks.network import Network
 from agriseg.scoring.evaluate import evaluate
@@ -71,6 +72,7 @@ class Runner:
             if not self.is_trained(job):
                 for outdated in (*folder.glob("scores-*.json"), *folder.glob(stored.RUN)):
                     outdated.unlink()
+                remove_unfinished(folder / stored.MODEL)
                 self._train(job, folder).save(folder / stored.RUN)
             model = load_model(folder / stored.MODEL)
             for test in self.unscored(job):

@@ -100,8 +100,11 @@ class Setup:
                 "and let its function draw random numbers from PyTorch alone."
             )
 
-    def _signature(self) -> str | None:
-        return None if isinstance(self.architecture, str) else signature(self.build, PROBE_PX)
+    def _signature(self) -> str:
+        """A named network is known by its shapes, which a new PyTorch does not change."""
+        if isinstance(self.architecture, str):
+            return digest([list(parameter.shape) for parameter in self.build().parameters()])
+        return signature(self.build, PROBE_PX)
 
 
 def find_architecture(entrant: Entrant, modules: Path) -> Architecture:

@@ -78,6 +78,7 @@ class Source(_Table):
     data: Location
     classes: tuple[Name, ...] | None = None
     bands: tuple[Name, ...] | None = None
+    sensor: Name | None = None
     labels: Location | None = None
     gsd: str | None = None
 

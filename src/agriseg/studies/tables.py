@@ -93,7 +93,7 @@ def _costs(results: Results) -> Table:
     caption = (
         f"GMAC and latency are measured on one {COST_PX} × {COST_PX} image: GMAC in the network as trained"
     )
-    caption += f", and median latency in the exported model on {results.machine}." if results.machine else "."
+    caption += f", and mean latency in the exported model on {results.machine}." if results.machine else "."
     columns = ["Network", "mIoU", "Parameters (M)", "GMAC", "Latency (ms)", "Steps × batch", "Minutes a run"]
     rows = [_cost_row(network) for network in results.networks.values()]
     return Table("Size and cost", caption, [*columns, "Initial weights"], rows, [len(columns)])
