@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agriseg.leaf.growth.analyse import analyse_growth as analyse_growth
     from agriseg.leaf.measure import measure_leaves as measure_leaves
     from agriseg.leaf.sheet import write_sheet as write_sheet
+    from agriseg.models.deepness import export_model as export_model
     from agriseg.models.model import load_model as load_model
     from agriseg.prediction import predict as predict
     from agriseg.scoring.evaluate import evaluate as evaluate
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "compare": "studies.compare",
     "evaluate": "scoring.evaluate",
+    "export_model": "models.deepness",
     "predict": "prediction",
     "run_demo": "demo",
     "serve_app": "app.server",
@@ -38,7 +40,12 @@ _MODULES = {
     "measure_leaves": "leaf.measure",
     "write_sheet": "leaf.sheet",
 }
-_EXTRAS = {"compare": ("A study", "train"), "train": ("Training", "train"), "serve_app": ("The app", "app")}
+_EXTRAS = {
+    "compare": ("A study", "train"),
+    "train": ("Training", "train"),
+    "export_model": ("Exporting", "export"),
+    "serve_app": ("The app", "app"),
+}
 """For each name that needs an extra: what it does, and the extra."""
 __all__ = [name for name in _MODULES if name not in _EXTRAS]  # `import *` must work without them.
 

@@ -1,65 +1,24 @@
+"""What is particular to AgriFusion and MSFUnet."""
+
 import copy
 
-import numpy as np
-import onnx
 import pytest
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from network_samples import FIELD, LEAF, RGB, gmac, unsettled, weightless
 
 from agriseg.errors import InputError
-from agriseg.models.card import Card, Scaling
-from agriseg.models.model import Model
-from agriseg.networks.agrifusion import Aff
+from agriseg.networks.fusion import Aff
 from agriseg.networks.layers import Context, ResponseNorm
 from agriseg.networks.network import Task
-from agriseg.networks.registry import ARCHITECTURES, build_network
-from agriseg.training.export import output_strides, to_onnx
-
-RGB = ("red", "green", "blue")
-FIELD = Task((*RGB, "nir"), tuple("abcdefghi"))
-LEAF = Task(RGB, ("background", "leaf"))
-
-
-def task_for(name):
-    return FIELD if name.startswith("agrifusion") else LEAF
-
-
-def unsettled(name, task=None):
-    """A network whose norms and shares are off their neutral starting values, as after training."""
-    torch.manual_seed(0)
-    network = build_network(name, task or task_for(name))
-    with torch.no_grad():
-        for weight in network.parameters():
-            if weight.squeeze().ndim <= 1:
-                weight.add_(0.1 * torch.randn_like(weight))
-        for module in network.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1.0
-        network(torch.randn(2, len(network.task.bands), 64, 64))
-    return network.eval()
-
-
-def gmac(network):
-    with FlopCounterMode(display=False) as counter:
-        network.to("meta").eval()(torch.zeros(1, len(network.task.bands), 512, 512, device="meta"))
-    return counter.get_total_flops() / 2e9
-
-
-@pytest.mark.parametrize(
-    ("name", "parameters", "cost"), [("agrifusion", 25_808_073, 23.51), ("msfunet", 58_661_902, 629.55)]
-)
-def test_the_papers_networks_have_their_exact_size(name, parameters, cost):
-    network = build_network(name, task_for(name))
-    assert sum(weight.numel() for weight in network.parameters()) == parameters
-    assert gmac(network) == pytest.approx(cost, abs=0.01)
+from agriseg.networks.registry import bands_read, build_network
 
 
 @pytest.mark.parametrize(("name", "most"), [("agrifusion-lite", 1.3), ("msfunet-lite", 6)])
 def test_the_lite_networks_stay_cheap(name, most):
-    assert gmac(build_network(name, task_for(name))) < most
+    assert gmac(weightless(name)) < most
 
 
-@pytest.mark.parametrize("name", ["agrifusion", "msfunet"])
+@pytest.mark.parametrize("name", ["agrifusion", "agrifusion-figure", "msfunet"])
 @torch.no_grad()
 def test_folding_changes_nothing_in_float64(name):
     plain = unsettled(name).double()
@@ -69,31 +28,22 @@ def test_folding_changes_nothing_in_float64(name):
     torch.testing.assert_close(folded(image), plain(image), rtol=0, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-@torch.no_grad()
-def test_onnx_runtime_agrees_with_torch_at_several_sizes(name, tmp_path):
-    network = unsettled(name)
-    task, graph = network.task, to_onnx(network)
-    assert "BatchNormalization" not in {node.op_type for node in onnx.load_from_string(graph).graph.node}
-    card = Card(
-        architecture=name,
-        initial_weights="random",
-        bands=task.bands,
-        scaling=Scaling(kind="fixed"),
-        classes=task.classes,
-        background=(),
-        window_px=128,
-        margin_px=0,
-        size_multiple=network.size_multiple,
-        outputs=output_strides(network),
-    )
-    model = Model(tmp_path, name, card, graph)
-    for size in [(32, 32), (64, 96), (160, 32)]:
-        image = torch.randn(1, len(task.bands), *size)
-        expected = network.predict(image, torch.ones(1, len(task.bands)))["logits"][0].numpy()
-        logits = model.run(image[0].numpy(), task.bands, alone=False)["logits"]
-        assert (logits.argmax(0) == expected.argmax(0)).mean() >= 0.999
-        np.testing.assert_allclose(logits, expected, atol=2e-3 * np.abs(expected).max())
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("agrifusion-lite-rgb", RGB),
+        ("agrifusion-lite-nir", ("nir",)),
+        ("agrifusion-lite-early", FIELD.bands),
+        ("agrifusion-lite-late", FIELD.bands),
+        ("segformer-b1", RGB),
+        ("aaformer-style", FIELD.bands),
+    ],
+)
+def test_a_network_depends_on_exactly_the_bands_it_is_said_to_read(name, read):
+    image = torch.randn(1, 4, 32, 32, requires_grad=True)
+    build_network(name, FIELD).eval()(image)["logits"].sum().backward()
+    felt = [band for band, gradient in zip(FIELD.bands, image.grad[0], strict=True) if gradient.any()]
+    assert tuple(felt) == bands_read(name, FIELD.bands) == read
 
 
 @pytest.mark.parametrize("name", ["agrifusion-lite", "msfunet-lite"])
@@ -138,6 +88,12 @@ def test_aff_follows_its_equation():
     torch.testing.assert_close(fuse(visible, other)[0], visible + other)
 
 
+@pytest.mark.parametrize(("fusion", "varies"), [("local", True), ("global", False)])
+def test_only_the_local_branch_makes_the_gate_vary_by_place(fusion, varies):
+    gate = Aff(32, Context(), fusion).eval()(*torch.randn(2, 1, 32, 4, 4))[1]
+    assert bool(gate.std((2, 3)).max() > 1e-6) is varies
+
+
 @torch.no_grad()
 def test_response_norm_follows_its_equation():
     norm, x = ResponseNorm(3, Context()), torch.randn(2, 3, 5, 4)
@@ -148,6 +104,18 @@ def test_response_norm_follows_its_equation():
     )
 
 
-def test_an_unknown_name_lists_the_choices():
-    with pytest.raises(InputError, match="msfunet-lite"):
-        build_network("unet++", LEAF)
+@pytest.mark.parametrize(
+    ("name", "encoder", "message"),
+    [
+        ("unet++", None, "Choose from: agrifusion, .*msfunet-lite"),
+        ("agrifusion-nir", None, "reads none of the data's bands"),
+        ("u2net", "resnet18", "Leave out --encoder"),
+        ("msfunet-lite", "resnet19", "timm has no encoder"),
+        ("msfunet-lite", "resnet18.typo", "timm has no encoder"),
+        ("msfunet-lite", "local-dir:resnet18", "timm has no encoder"),
+        ("deeplabv3", "test_vit", "cannot give this network its feature maps"),
+    ],
+)
+def test_what_cannot_be_built_says_why(name, encoder, message):
+    with pytest.raises(InputError, match=message):
+        build_network(name, LEAF, encoder)

@@ -1,7 +1,9 @@
 """The `agriseg` command."""
 
+import io
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -9,6 +11,7 @@ from agriseg.cli.app import web_app
 from agriseg.cli.compare import compare
 from agriseg.cli.demo import demo
 from agriseg.cli.evaluate import evaluate
+from agriseg.cli.export import export
 from agriseg.cli.growth import growth
 from agriseg.cli.inspect import inspect
 from agriseg.cli.map import map_rasters
@@ -39,11 +42,15 @@ app.command()(sheet)
 app.command()(train)
 app.command()(predict)
 app.command()(evaluate)
+app.command()(export)
 app.command()(compare)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that unfinished results are removed.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot spell every file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # About EXIF tags that it passes over.
     try:
         app()
     except (InputError, OSError) as error:

@@ -22,7 +22,7 @@ def require_timm_name(name: str) -> None:
 
 
 class TimmEncoder(Backbone):
-    """A stride that the encoder lacks is resized from its nearest. One made for a single size runs in tiles."""
+    """A missing stride is resized from the nearest. An encoder made for one input size runs in tiles."""
 
     def __init__(
         self, name: str, bands: Sequence[str], strides: Sequence[int] = (4, 8, 16, 32), **options: Any

@@ -55,7 +55,7 @@ class Mobile(Backbone):
 
 
 class Vgg(Backbone):
-    """Stages of plain convolutions with pooling between. The first `known` have the shapes of timm's `name`."""
+    """Stages of plain convolutions, with pooling between. The first `known` are those of timm's `name`."""
 
     strides = (1, 2, 4, 8, 16)
 

@@ -41,7 +41,7 @@ class Aff(nn.Module):
 
 
 class Branches(nn.Module):
-    """One or two encoders, aligned and fused at the strides of `aligned`. A width of None needs no aligning."""
+    """One or two encoders, projected to the widths in `aligned` (by stride; None keeps it) and fused."""
 
     def __init__(
         self,

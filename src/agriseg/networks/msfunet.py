@@ -173,7 +173,7 @@ class Level(nn.Module):
 
 
 class CompactLevel(nn.Module):
-    """A step of the released code: U-Net's, plus a ConvNeXt block on the level below, plus the level two below."""
+    """The released code's step: the sum of U-Net's, a ConvNeXt block on the level below, and EDF-2."""
 
     def __init__(self, skip: int, below: int, far: int | None, width: int, stride: int, size: Size) -> None:
         super().__init__()

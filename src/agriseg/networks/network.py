@@ -73,7 +73,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def forward(self, image: Tensor, present: Tensor | None = None) -> Outputs:
-        """The task's outputs at the input's size. Training may add `side_logits` (N, B, K, H, W) for the loss."""
+        """The task's outputs at the input's size. Training may add `side_logits` (N, B, K, H, W)."""
         outputs = self.predict(image, image.new_ones(image.shape[:2]) if present is None else present)
         sides = {"side_logits": outputs["side_logits"]} if "side_logits" in outputs else {}
         return {name: resize_like(outputs[name], image) for name in self.task.planes} | sides

@@ -27,6 +27,10 @@ class OwnNetwork(Network):
     def __init__(self, task: Task, factory: Factory) -> None:
         super().__init__(task)
         self.name = name_of(factory)
+        if isinstance(factory, nn.Module):  # It cannot know the bands and classes, nor take the seed.
+            raise InputError(
+                "Give a function that builds your module from a Task, and not the module itself."
+            )
         self.module = factory(task)
         self.classifier = nn.Identity()
         if not isinstance(self.module, nn.Module):

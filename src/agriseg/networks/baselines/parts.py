@@ -43,7 +43,7 @@ def two_units(inputs: int, width: int) -> nn.Sequential:
 
 
 Enlarger = Callable[[int, int], tuple[nn.Module, int]]
-"""From the widths of the level below and of this one, a layer that doubles the size and its output's width."""
+"""From the widths of the level below and of this one, a layer that doubles the size, and its width."""
 
 
 def bilinear(below: int, width: int) -> tuple[nn.Module, int]:
