@@ -11,6 +11,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from agriseg.errors import InputError
+from agriseg.imagery.crs import parse_crs, reproject
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.vectors import read_shapes, read_zones
 
@@ -175,3 +176,28 @@ def test_real_files(shared_data, raster, zones, count):
     with rasterio.open(path) as dataset:
         grid = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs)
     assert len(read_shapes(path.with_name(zones), grid)) == count
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "epsg:32632",
+        "urn:ogc:def:crs:EPSG::32632",
+        "urn:x-ogc:def:crs:EPSG:6.6:32632",
+        "http://www.opengis.net/def/crs/EPSG/0/32632",
+        "+init=epsg:32632",
+        "+proj=utm +zone=32 +datum=WGS84",
+        pyproj.CRS(32632).to_wkt(),
+        pyproj.CRS(32632).to_wkt("WKT1_ESRI"),
+    ],
+)
+def test_a_coordinate_system_is_read_in_any_spelling(text):
+    for degrees in ("EPSG:4326", "WGS84", "urn:ogc:def:crs:OGC:1.3:CRS84"):
+        placed = reproject(np.array([(9.0, 0)]), parse_crs(degrees), parse_crs(text))
+        assert placed == pytest.approx(np.array([(500_000, 0)]), abs=1e-6)
+
+
+def test_a_coordinate_system_is_never_read_from_another_file(tmp_path):
+    (tmp_path / "other.prj").write_text(pyproj.CRS(32632).to_wkt(), "utf-8")
+    with pytest.raises(ValueError, match="WKT"):
+        parse_crs(str(tmp_path / "other.prj"))

@@ -32,6 +32,14 @@ def parse_length_m(text: str) -> float:
     )
 
 
+def metres_per_degree(latitude_deg: float) -> tuple[float, float]:
+    """Eastward and northward, on WGS 84."""
+    latitude = math.radians(latitude_deg)
+    flattening = 1 - _WGS84_ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
+    across = math.radians(WGS84_RADIUS_M) / math.sqrt(flattening)
+    return across * math.cos(latitude), across * (1 - _WGS84_ECCENTRICITY_SQUARED) / flattening
+
+
 def format_length(length_m: float) -> str:
     return f"{length_m * 100:.3g} cm" if length_m < 1 else f"{length_m:.4g} m"
 

@@ -5,6 +5,7 @@ and to servers. So the two text formats are parsed here, and GDAL sees only copi
 """
 
 import json
+import lzma
 import math
 import re
 import shutil
@@ -20,9 +21,9 @@ from xml.etree import ElementTree
 
 import shapely
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
+from agriseg.imagery.crs import WGS84
 
-WGS84 = "EPSG:4326"
 MAX_FILE_MB = 500
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 SIGNATURES = {".shp": b"\x00\x00\x27\x0a", ".gpkg": b"SQLite format 3\x00"}
@@ -47,10 +48,7 @@ def read_layers(path: Path) -> list[Layer]:
     _require_size(path, path.stat().st_size)
     try:
         return list(reader(path))
-    except (
-        *(ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError),
-        *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, shapely.errors.ShapelyError),
-    ) as error:
+    except (*MALFORMED, zipfile.BadZipFile, zlib.error, lzma.LZMAError, shapely.errors.ShapelyError) as error:
         raise InputError(
             f"{path}: this is not a readable {path.suffix.lower()} file ({error}). Export it again."
         ) from error

@@ -1,17 +1,19 @@
 """Polygons from a file, placed on a raster's pixels."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyproj
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
+from agriseg.imagery.crs import parse_crs, reproject
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import Window
 from agriseg.imagery.vector_formats import Layer, read_layers
@@ -84,10 +86,10 @@ def _areas_in_pixels(path: Path, layer: Layer, grid: Grid) -> list[shapely.Geome
     flat[~has_area] = shapely.Polygon()
     if not has_area.any():
         return list(flat)
-    to_raster = _transformer(path, layer, grid)
+    crs = _layer_crs(path, layer, grid)
 
     def to_pixels(points: NDArray[np.float64]) -> NDArray[np.float64]:
-        x, y = to_raster.transform(points[:, 0], points[:, 1])
+        x, y = (points if crs == grid.crs else reproject(points, crs, grid.crs)).T
         if not np.isfinite([x, y]).all():
             raise InputError(
                 f"{path}: its coordinates do not fit its coordinate system. "
@@ -98,14 +100,14 @@ def _areas_in_pixels(path: Path, layer: Layer, grid: Grid) -> list[shapely.Geome
     return polygons_of(shapely.transform(flat, to_pixels))
 
 
-def _transformer(path: Path, layer: Layer, grid: Grid) -> pyproj.Transformer:
-    try:
-        return pyproj.Transformer.from_crs(layer.crs or "", grid.crs, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        raise InputError(
-            f"{path}: {layer.name} has no coordinate system that can be matched to the raster's. "
-            "Export it again with one set (a shapefile keeps it in its .prj)."
-        ) from error
+def _layer_crs(path: Path, layer: Layer, grid: Grid) -> Any:
+    with suppress(*MALFORMED):
+        if (crs := parse_crs(layer.crs or "")).is_geographic or crs.is_projected or crs == grid.crs:
+            return crs
+    raise InputError(
+        f"{path}: {layer.name} has no coordinate system that can be matched to the raster's. "
+        "Export it again with one set (a shapefile keeps it in its .prj)."
+    )
 
 
 def polygons_of(geometries: Iterable[shapely.Geometry]) -> list[shapely.Geometry]:

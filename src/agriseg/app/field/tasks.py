@@ -10,15 +10,14 @@ import cv2
 import numpy as np
 import shapely
 from affine import Affine
-from pyproj import Transformer
 from rasterio.features import rasterize
 
 import agriseg
 from agriseg.app.field.project import STAMP_FILE, Spray
 from agriseg.field.spray.plan import Plan
 from agriseg.field.spray.sheet import Prescription
+from agriseg.imagery.crs import WGS84, reproject
 from agriseg.imagery.ground import Grid
-from agriseg.imagery.vector_formats import WGS84
 from agriseg.jobs.batch import Progress
 from agriseg.jobs.outputs import whole
 from agriseg.reports.page import image_uri
@@ -72,10 +71,9 @@ def preview_spray(map_folder: Path, name: str, spray: Spray, grid: Grid) -> Spra
 def _treated_picture(plan: Plan, grid: Grid) -> str:
     """The treated ground, tinted and edged, as a picture that spans the mosaic."""
     patches = plan.cells.polygons(plan.levels) if plan.patches is None else plan.patches
-    to_map = Transformer.from_crs(WGS84, grid.crs, always_xy=True)
     placed = shapely.transform(
         np.array([patch for patch, _ in patches], object),
-        lambda points: np.column_stack(to_map.transform(*plan.cells.to_degrees(points).T)),
+        lambda points: reproject(plan.cells.to_degrees(points), WGS84, grid.crs),
     )
     scale = min(1, _PICTURE_PX / max(grid.height, grid.width))
     height, width = (max(1, round(side * scale)) for side in (grid.height, grid.width))

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
-import pyproj
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize, shapes
+
+from agriseg.imagery.ground import metres_per_degree
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -39,9 +40,7 @@ class Cells:
     @classmethod
     def covering(cls, bounds_deg: tuple[float, float, float, float], cell_m: float, margin_m: float) -> Self:
         west, south, east, north = bounds_deg
-        latitude, step, earth = (south + north) / 2, 1e-4, pyproj.Geod(ellps="WGS84")
-        east_m_per_deg = earth.inv(0, latitude, step, latitude)[2] / step
-        north_m_per_deg = earth.inv(0, latitude - step / 2, 0, latitude + step / 2)[2] / step
+        east_m_per_deg, north_m_per_deg = metres_per_degree((south + north) / 2)
         width, height = round(cell_m / east_m_per_deg, DECIMALS), round(cell_m / north_m_per_deg, DECIMALS)
         west = math.floor((west - margin_m / east_m_per_deg) * 10**DECIMALS) / 10**DECIMALS
         south = math.floor((south - margin_m / north_m_per_deg) * 10**DECIMALS) / 10**DECIMALS

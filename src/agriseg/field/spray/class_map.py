@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.field.spray.cells import Floats
+from agriseg.imagery.crs import WGS84, earth_radius_m, geographic_base, reproject
 from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, reading
 from agriseg.imagery.ground import WGS84_RADIUS_M
 from agriseg.imagery.pixels import Window, tile
-from agriseg.imagery.vector_formats import WGS84
 
 _FLAT_M = 100
 """Over this distance any projection is affine to within a millimetre."""
@@ -33,7 +32,7 @@ class ClassMap:
         try:
             self.grid = dataset_grid(self._dataset)
             self.classes, self.background = self._names()
-            self._to_wgs84 = self._transformer()
+            self._require_place()
         except InputError:
             self.close()
             raise
@@ -49,47 +48,48 @@ class ClassMap:
         tags = self._dataset.tags()
         try:
             classes, background = (list(map(str, json.loads(tags[tag]))) for tag in ("classes", "background"))
-        except (KeyError, ValueError, TypeError):
+        except MALFORMED:
             classes = []
         if not classes or self._dataset.dtypes != ("uint8",):
             raise InputError(f"{self.path}: this is not a class map. Run `agriseg map`, and name its result.")
         return classes, background
 
-    def _transformer(self) -> pyproj.Transformer:
+    def _require_place(self) -> None:
         crs = self.grid.crs
         if not self.grid.is_georeferenced or not (crs.is_geographic or crs.is_projected):
             raise InputError(
                 f"{self.path}: the map has no place on Earth, so a sprayer could not follow it. "
                 "Map a georeferenced mosaic (GeoTIFF)."
             )
-        try:
-            # PROJ's last resort is to ignore the datum, which moves an old one by hundreds of metres.
-            return pyproj.Transformer.from_crs(
-                crs, WGS84, always_xy=True, allow_ballpark=not self.has_old_datum
-            )
-        except pyproj.exceptions.ProjError as error:
+        if self.has_old_datum and self._ignores_datum():
             raise InputError(
                 f"{self.path}: its datum has no known shift to WGS 84, so the sprayer could be far off. "
                 "Export the mosaic in a coordinate system with an EPSG code, such as UTM, and map it again."
-            ) from error
+            )
+
+    def _ignores_datum(self) -> bool:
+        """PROJ's last resort is to keep the latitude as it is, which can be hundreds of metres off."""
+        centre, base = (self.grid.width / 2, self.grid.height / 2), geographic_base(self.grid.crs)
+        own = reproject(np.array([self.grid.transform @ centre]), self.grid.crs, base)
+        own_latitude = np.degrees(own[0, 1] * base.units_factor[1])
+        return bool(abs(own_latitude - self.to_degrees(np.array([centre]))[0, 1]) < 1e-9)
 
     @property
     def has_old_datum(self) -> bool:
         """Whether the datum predates satellite positioning, and so has an ellipsoid of its own."""
-        ellipsoid = pyproj.CRS(self.grid.crs).ellipsoid
-        return ellipsoid is None or abs(ellipsoid.semi_major_metre - WGS84_RADIUS_M) > 1
+        return abs(earth_radius_m(self.grid.crs) - WGS84_RADIUS_M) > 1
 
     @property
     def found_no_rows(self) -> bool:
         """Whether the model needed crop rows and saw none."""
         try:
             return json.loads(self.path.with_name("summary.json").read_bytes())["rows"]["found"] is False
-        except (OSError, ValueError, LookupError, TypeError):
+        except MALFORMED:
             return False
 
     def to_degrees(self, points: Floats) -> Floats:
         """(N, 2) columns and rows to WGS 84 longitudes and latitudes."""
-        degrees = np.column_stack(self._to_wgs84.transform(*(self.grid.transform @ tuple(points.T))))
+        degrees = reproject(np.column_stack(self.grid.transform @ tuple(points.T)), self.grid.crs, WGS84)
         if not (np.abs(degrees) <= (180, 89)).all():
             raise InputError(
                 f"{self.path}: its coordinates are off the Earth. Check the mosaic's georeference."

@@ -8,17 +8,19 @@ import unicodedata
 from contextlib import ExitStack
 from pathlib import Path
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.field.spray.class_map import ClassMap
 from agriseg.jobs.outputs import source_id, whole
 
 MAX_NAME = 32
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
 def terminal_name(text: str) -> str:
     """A name that terminals can show and FAT can hold: short, and plain ASCII."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9-]+", "_", plain).strip("_-")[:MAX_NAME] or "field"
+    name = re.sub(r"[^A-Za-z0-9-]+", "_", plain).strip("_-")[:MAX_NAME] or "field"
+    return f"{name}_field" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def field_id(class_map: ClassMap) -> str:
@@ -59,7 +61,7 @@ def _own_files(record_path: Path, field: str) -> dict[str, str]:
         record = json.loads(record_path.read_bytes())
         if record["field_id"] == field:
             return {**record["sha256"], record_path.name: _checksum(record_path)}
-    except (OSError, ValueError, LookupError, TypeError):
+    except MALFORMED:
         pass
     return {}
 

@@ -16,9 +16,9 @@ from agriseg.errors import InputError
 from agriseg.field.spray.cells import DECIMALS
 from agriseg.field.spray.order import UNITS
 from agriseg.field.spray.plan import Plan
+from agriseg.imagery.crs import WGS84
 from agriseg.imagery.gdal import gdal_window
 from agriseg.imagery.pixels import tile
-from agriseg.imagery.vector_formats import WGS84
 
 
 def write_shapefile(folder: Path, name: str, plan: Plan, unit: str) -> Path:
