@@ -20,7 +20,7 @@ from agriseg.datasets.names import (
 )
 from agriseg.datasets.outlines import Outline, draw
 from agriseg.datasets.sample import Finding, Part, Sample
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.pixels import NODATA, Imagery
 
 
@@ -54,7 +54,7 @@ class Annotations:
             yield
         except InputError as error:
             self.findings.append(Finding("unreadable", str(error), spoils=True))
-        except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, OSError) as error:
+        except MALFORMED as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             message = f"{file.path}: this is not readable as {self.format} ({cause}). Export it again."
             self.findings.append(Finding("unreadable", message, spoils=True))

@@ -49,7 +49,7 @@ def _outline(annotation: Mapping[str, Any], names: Mapping[Any, str], found: Ann
     if isinstance(shape, dict):
         counts = shape["counts"]
         lengths = np.array(_decompress(counts) if isinstance(counts, str) else counts, np.int64)
-        return Outline(label, (Runs(Window(0, 0, *shape["size"]), lengths, by_column=True),), crowd)
+        return Outline(label, (Runs(Window(0, 0, *map(int, shape["size"])), lengths, by_column=True),), crowd)
     if shape and any(shape):
         polygons = shape if isinstance(shape[0], list) else [shape]
         return Outline(label, tuple(ring(polygon) for polygon in polygons if polygon), crowd)

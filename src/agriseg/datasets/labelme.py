@@ -17,7 +17,7 @@ from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File
 from agriseg.datasets.mask_files import runs
 from agriseg.datasets.outlines import Outline, Ring, Runs, ellipse, rectangle, ring
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import ArrayImagery, Pixels, Window
 
@@ -62,7 +62,10 @@ def _piece(shape: Mapping[str, Any]) -> Ring | Runs | None:
 
 
 def _decode(text: str) -> Image.Image:
-    return Image.open(io.BytesIO(base64.b64decode(text)), formats=["JPEG", "PNG"])
+    try:
+        return Image.open(io.BytesIO(base64.b64decode(text)), formats=["JPEG", "PNG"])
+    except Image.DecompressionBombError as error:
+        raise ValueError("a picture in it is too large") from error
 
 
 def _embedded_image(path: Path, gsd_m: float | None) -> ArrayImagery:
@@ -70,7 +73,7 @@ def _embedded_image(path: Path, gsd_m: float | None) -> ArrayImagery:
         image = _decode(json.loads(path.read_bytes())["imageData"])
         ImageOps.exif_transpose(image, in_place=True)
         rgb = np.asarray(image.convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except MALFORMED as error:
         raise InputError(
             f"{path}: the image inside it is damaged. Put the photo beside this file."
         ) from error

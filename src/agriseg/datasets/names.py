@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agriseg.datasets.layout import File, part_named, some_of, words
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.pixels import NODATA
 
 BACKGROUND = "background"
@@ -16,6 +16,7 @@ _BACKGROUND_NAMES = {"background", "_background_", "__background__", "bg"}
 _GROUND_NAMES = _BACKGROUND_NAMES | {"soil", "dirt", "ground", "other", "none", "class_0"}
 _IGNORE_NAMES = {UNOUTLINED, "__ignore__", "_ignore_", "ignore", "void", "unlabelled", "unlabeled", "nodata"}
 _HEADER = re.compile(r"((class|label|category)[ _]?)?names?|class(es)?|labels?|category|categories", re.I)
+_MOST_DIGITS = 10
 _CHANNELS = {"r": 1, "red": 1, "g": 2, "green": 2, "b": 3, "blue": 3}
 SUMMARY = re.compile(r"((grand |sub)?total|sum|mean|average):?", re.I)
 """What a spreadsheet's rows of totals are called."""
@@ -57,6 +58,11 @@ def is_ground(name: str) -> bool:
     return name.casefold() in _GROUND_NAMES
 
 
+def is_number(text: str) -> bool:
+    """Whether a text can be a label's value."""
+    return text.isdecimal() and len(text) <= _MOST_DIGITS
+
+
 def unnumbered(name: str) -> str:
     """Tools without objects have users call their leaves leaf1, leaf2 and so on."""
     return re.sub(r"(?i)(?<=^leaf)[-_ ]?\d+$", "", name)
@@ -90,7 +96,7 @@ def _from_yaml(path: Path) -> KeptNames | None:
             return None
         listed = names.items() if isinstance(names, dict) else enumerate(names.copy())
         return KeptNames(path, dict(sorted((int(value), name.strip()) for value, name in listed if name)))
-    except (yaml.YAMLError, AttributeError, ValueError) as error:
+    except (yaml.YAMLError, *MALFORMED) as error:
         raise InputError(
             f"{path}: its class names cannot be read. Write them as `names: [crop, weed]`."
         ) from error
@@ -111,7 +117,7 @@ def _from_lines(path: Path) -> KeptNames | None:
     names: dict[int, str] = {}
     colours = {}
     for position, row in enumerate(rows):
-        numbers, name = _numbers(row), next((cell for cell in row if not cell.isdecimal()), None)
+        numbers, name = _numbers(row), next((cell for cell in row if not is_number(cell)), None)
         value = numbers[0] if len(numbers) in (1, 4) else position
         if name is None or len(numbers) not in (0, 1, 3, 4) or value in names:
             raise InputError(
@@ -146,7 +152,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _numbers(row: Sequence[str]) -> list[int]:
-    return [int(cell) for cell in row if cell.isdecimal()]
+    return [int(cell) for cell in row if is_number(cell)]
 
 
 def unnamed(count: int) -> tuple[str, ...]:

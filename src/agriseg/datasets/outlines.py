@@ -16,6 +16,7 @@ Ring: TypeAlias = NDArray[np.float64]
 """Corners (N, 2) as x, y in pixels from the image's top left corner."""
 
 _FARTHEST_PX = 1e6
+_LARGEST_MASK_PX = 10**9
 _ELLIPSE_CORNERS = 64
 _FEWEST_DIAGONAL_STEPS = 4
 
@@ -29,7 +30,10 @@ class Runs:
     by_column: bool = False
 
     def __post_init__(self) -> None:
-        if self.lengths.min() < 0 or self.lengths.sum() != self.box.height * self.box.width:
+        _corners(self)  # Refuses a place that no image has.
+        if min(self.box[2:]) < 1 or (area := self.box.height * self.box.width) > _LARGEST_MASK_PX:
+            raise ValueError(f"a mask is empty, or has over {_LARGEST_MASK_PX:,} pixels")
+        if self.lengths.ndim != 1 or self.lengths.min() < 0 or self.lengths.sum(dtype=float) != area:
             raise ValueError("a mask's run lengths do not add up to its size")
 
     def bitmap(self) -> NDArray[np.bool_]:

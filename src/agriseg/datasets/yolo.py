@@ -9,7 +9,7 @@ import numpy as np
 from agriseg.datasets.annotations import Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, pair
-from agriseg.datasets.names import NAME_FILES, UNOUTLINED, is_ground, read_text
+from agriseg.datasets.names import NAME_FILES, UNOUTLINED, is_ground, is_number, read_text
 from agriseg.datasets.outlines import Outline, rectangle, ring
 from agriseg.errors import InputError
 
@@ -39,7 +39,7 @@ def read_yolo(folder: Folder) -> Annotations:
 def _outline(file: File, number: int, line: str, size: tuple[int, int], found: Annotations) -> Outline:
     label, *rest = line.split()
     shares = np.array(rest, float)
-    if not label.isdecimal() or len(rest) < 4 or not (np.abs(shares - 0.5) < _FARTHEST_SHARE - 0.5).all():
+    if not is_number(label) or len(rest) < 4 or not (np.abs(shares - 0.5) < _FARTHEST_SHARE - 0.5).all():
         raise InputError(
             f"{file.path}: line {number} is not a class number followed by x y pairs from 0 to 1. "
             "Export the labels again for YOLO segmentation."

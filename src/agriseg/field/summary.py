@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from agriseg.errors import MALFORMED
 from agriseg.field.rows import RowFigures
 from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.imagery.pixels import NODATA
@@ -131,7 +132,7 @@ def current_result(folder: Path, made_from: str | None) -> FieldMap | None:
         classes = {name: ClassFigures(**figures) for name, figures in content["classes"].items()}
         rows = content["rows"] and RowFigures(**content["rows"])
         return FieldMap(folder, **content | {"classes": classes, "rows": rows})
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except MALFORMED:
         return None
 
 
@@ -140,5 +141,5 @@ def recorded_result(folder: Path) -> tuple[str | None, list[str]]:
     try:
         content = json.loads((folder / SUMMARY_FILE).read_bytes())
         return str(content["source_id"]), [str(name) for name in content["files"]]
-    except (OSError, ValueError, KeyError, TypeError):
+    except MALFORMED:
         return None, []

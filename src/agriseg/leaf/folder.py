@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.jobs.batch import Input, PathLike, find_inputs
 from agriseg.jobs.outputs import require_writable, source_id
@@ -117,6 +117,7 @@ def write_record(draft: Path, photos: Sequence[MeasuredPhoto]) -> None:
 
 def _read_record(output: Path) -> dict[str, list[str]]:
     try:
-        return dict(json.loads((output / RECORD).read_bytes()))
-    except (FileNotFoundError, ValueError):
+        record = json.loads((output / RECORD).read_bytes())
+        return {source: [str(photo), *map(str, made)] for source, (photo, *made) in record.items()}
+    except MALFORMED:
         return {}

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
+from agriseg.errors import MALFORMED
 from agriseg.leaf.results import MeasuredPhoto
 from agriseg.leaf.traits import Leaf
 
@@ -54,7 +55,7 @@ def finished_entries(output: Path, wanted: set[str]) -> dict[str, Entry]:
     """The entries with these fingerprints whose pictures are still as they were written."""
     entries = {}
     for path in [output / LEDGER, *(output / DRAFTS).glob("*.json")]:
-        with suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as lines:
+        with suppress(*MALFORMED), path.open("rb") as lines:
             for entry in (_entry(line, wanted) for line in lines):
                 if entry and entry.is_intact(output):
                     entries[entry.made_from] = entry

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agriseg.errors import InputError, ModelError
+from agriseg.errors import MALFORMED, InputError, ModelError
 from agriseg.models.card import FORMAT_VERSION, Card
 
 CARD, NETWORK, WEIGHTS = "card.json", "network.onnx", "weights.safetensors"
@@ -33,13 +33,16 @@ def damaged(path: Path, cause: object) -> ModelError:
 def read_member(path: Path, name: str) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
-            if archive.getinfo(name).file_size > LARGEST_BYTES[name]:
+            entry = archive.getinfo(name)
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise damaged(path, f"{name} has an unusual compression")  # It may unpack without limit.
+            if entry.file_size > LARGEST_BYTES[name]:
                 raise damaged(path, f"{name} is over the limit of {LARGEST_BYTES[name] // 2**20} MB")
             with archive.open(name) as member:
-                return member.read(archive.getinfo(name).file_size)
+                return member.read(entry.file_size)
     except KeyError:
         raise damaged(path, f"it holds no {name}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except (*MALFORMED, zipfile.BadZipFile, zlib.error) as error:
         raise damaged(path, error) from error
 
 

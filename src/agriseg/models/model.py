@@ -78,17 +78,17 @@ class Model:
             raise damaged(
                 self.path, f"its network does not run: {str(error).splitlines()[0]:.200}"
             ) from error
-        planes = {name: result[0] for name, result in zip(outputs, results, strict=True)}
-        self._require_sound(planes, image.shape[1:])
-        return planes
+        named = zip(outputs, results, strict=True)
+        return {name: self._sound_planes(name, result, image.shape[1:]) for name, result in named}
 
-    def _require_sound(self, planes: dict[str, Planes], size: tuple[int, ...]) -> None:
-        for name, plane in planes.items():
-            channels = len(self.card.classes) if name == "logits" else len(plane)
-            if plane.shape != (channels, *(side // self.card.outputs[name] for side in size)):
-                raise damaged(self.path, f"its output {name} does not match its card")
-            if not np.isfinite(plane).all():
-                raise damaged(self.path, f"its output {name} is not a number")
+    def _sound_planes(self, name: str, result: object, size: tuple[int, ...]) -> Planes:
+        channels = {"logits": len(self.card.classes), "instances": 3}.get(name, 1)
+        shape = (1, channels, *(side // self.card.outputs[name] for side in size))
+        if not isinstance(result, np.ndarray) or (result.shape, result.dtype) != (shape, np.float32):
+            raise damaged(self.path, f"its output {name} does not match its card")
+        if not np.isfinite(result).all():
+            raise damaged(self.path, f"its output {name} is not a number")
+        return np.asarray(result[0])
 
 
 ModelLike: TypeAlias = Model | PathLike

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 from itertools import combinations, groupby
 from pathlib import Path, PureWindowsPath
 
@@ -222,6 +223,8 @@ def _require_one_setting(series: Series) -> None:
         )
 
 
-def natural(*names: str) -> list[list[str | int]]:
+def natural(*names: str) -> list[list[str | Decimal]]:
     """A sort key that puts leaf 2 before leaf 10."""
-    return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)] for name in names]
+    return [
+        [Decimal(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)] for name in names
+    ]

@@ -43,7 +43,7 @@ def require_replaceable(output: Path, source: Path) -> None:
     if output.is_file():
         raise InputError(f"{output}: this is a file, but -o names a folder. Choose another -o.")
     record = output / _RECORD
-    source_of_own, *own = record.read_text("ascii").split("\n") if record.exists() else [None]
+    source_of_own, *own = record.read_text("ascii", "replace").split("\n") if record.exists() else [None]
     for name in (_REPORT, *(f"{table}.csv" for table in _TABLES)):
         if (output / name).exists():
             require_own_result(output / name, source_of_own if name in own else None, source)

@@ -2,10 +2,10 @@
 
 import csv
 import io
-import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice, zip_longest
@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from dateutil import parser
 
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 
 Value = TypeVar("Value")
 
@@ -24,6 +24,7 @@ _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "-", "–", "—"}
 _PLAIN_NUMBER = re.compile(r"(\d{1,3}([.,\s'\u2019]\d{3})+|\d+)[.,]\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 _MOST_TITLE_ROWS = 30
+_LARGEST_NUMBER = 1e30
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 
@@ -58,11 +59,11 @@ class Table:
                     raise ValueError("could have a decimal mark or thousands. Write it as 1234 or 1.2340")
                 mark = "" if whole else next(iter(marks))
             digits = "".join("." if c == mark else "" if c in ".," else c for c in cell)
-            if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", digits, re.I) or math.isinf(
-                float(digits)
-            ):
+            if not re.fullmatch(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", digits, re.I):
                 raise ValueError("is not a number. Write the number alone, or leave the cell empty")
-            return float(digits)
+            if (value := float(digits)) and not 1 / _LARGEST_NUMBER < abs(value) < _LARGEST_NUMBER:
+                raise ValueError("is too large or too small to be a measurement. Correct it")
+            return value
 
         return self._parsed(column, number)
 
@@ -112,22 +113,20 @@ def parse_moment(text: str, day_first: bool = False) -> datetime:
     if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text)  # As EXIF writes it.
-    try:
+    with suppress(*MALFORMED):
         one, other = (
             parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=day_first) for n in (1, 2)
         )
-    except (ValueError, OverflowError):
-        one, other = datetime.min, datetime.max
-    if one != other:
-        raise ValueError("is not a full date. Write it as 2025-04-30 or 2025-04-30 14:00")
-    moment: datetime = one
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        if one == other:
+            moment: datetime = one
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    raise ValueError("is not a full date. Write it as 2025-04-30 or 2025-04-30 14:00")
 
 
 def _hour_of_day(text: str) -> float:
     try:
         time: datetime = parser.parse(text)
-    except (ValueError, OverflowError):
+    except MALFORMED:
         raise ValueError("is not a time of day. Write it as 14:30") from None
     return time.hour + time.minute / 60 + time.second / 3600
 

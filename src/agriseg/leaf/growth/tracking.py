@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.mask_files import open_mask
+from agriseg.datasets.names import is_number
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.growth.frames import Frame, Series, Sighting
@@ -170,7 +171,7 @@ def _mask_ids(leaves: Sequence[Sighting]) -> NDArray[np.int32]:
     mask = open_mask(path)
     numbers = np.zeros(2**16, np.int32)
     for index, leaf in enumerate(leaves, start=1):
-        if mask.kind == "colour" or not leaf.number.isdecimal() or not 0 < int(leaf.number) < len(numbers):
+        if mask.kind == "colour" or not is_number(leaf.number) or not 0 < int(leaf.number) < len(numbers):
             raise InputError(f"{path}: there is no leaf '{leaf.number}' in it. Pass --ids-from-table.")
         numbers[int(leaf.number)] = index
     return numbers.take(mask.read(Window(0, 0, mask.height, mask.width)), mode="clip")
@@ -179,7 +180,12 @@ def _mask_ids(leaves: Sequence[Sighting]) -> NDArray[np.int32]:
 def _disc_ids(leaves: Sequence[Sighting]) -> NDArray[np.int32]:
     """Without masks, each leaf is a disc of its area at its centre."""
     discs = np.array([(*(leaf.centre_px or (0, 0)), np.sqrt((leaf.area_px or 0) / np.pi)) for leaf in leaves])
-    discs = discs.clip(0, _LARGEST_SIDE_PX).round().astype(int)
+    if np.abs(discs * (1, 1, 2)).max() > _LARGEST_SIDE_PX:
+        raise InputError(
+            f"{leaves[0].photo}: a leaf's centre or size is over the limit of {_LARGEST_SIDE_PX:,} px. "
+            "Correct its row, or pass --ids-from-table."
+        )
+    discs = discs.clip(0).round().astype(int)
     width, height = np.minimum((discs[:, :2] + discs[:, 2:]).max(axis=0) + 1, _LARGEST_SIDE_PX)
     ids = np.zeros((height, width), np.int32)
     for index in np.argsort(-discs[:, 2]).tolist():
