@@ -15,6 +15,7 @@ from agriseg.app import downloads, home
 from agriseg.app.field import page as field_page
 from agriseg.app.frame import LOGO
 from agriseg.app.guards import LOOPBACK, Guard
+from agriseg.app.leaf import page as leaf_page
 from agriseg.app.workspace import Workspace
 from agriseg.errors import InputError
 from agriseg.jobs.batch import PathLike
@@ -34,7 +35,7 @@ def serve_app(
     listener = _listen(port)
     port = listener.getsockname()[1]
     address = f"http://{LOOPBACK}:{port}"
-    for part in (home, downloads, field_page):
+    for part in (home, downloads, field_page, leaf_page):
         part.register(workspace)
     app.on_startup(lambda: on_ready(address))
     if browser:  # Some browsers do not return until they are closed.

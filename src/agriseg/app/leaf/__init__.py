@@ -1,0 +1,1 @@
+"""The leaf pages: a gallery, an editor for one photo, growth, and teaching."""

@@ -1,0 +1,50 @@
+"""An album's corrections as a dataset, to teach the leaf model with."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from agriseg.datasets.groups import group_by_name
+from agriseg.datasets.names import BACKGROUND
+from agriseg.datasets.outlines import draw
+from agriseg.datasets.sample import Dataset, Sample
+from agriseg.errors import InputError
+from agriseg.imagery.open import open_imagery
+from agriseg.imagery.pixels import NODATA
+from agriseg.leaf.corrections.album import Album, Entry
+from agriseg.leaf.corrections.labels import IGNORE, LEAF
+
+HELD_OUT_EVERY = 5
+FEWEST_TO_HOLD_OUT = 3
+
+
+def lessons(album: Album) -> Dataset:
+    """Only checked photos are held out: on others, finding a leaf that nobody outlined is no mistake."""
+    corrected = [entry for entry in album.contents().entries if entry.is_corrected and not entry.failure]
+    checked = require_checked(corrected)
+    with_leaves = [entry.name for entry in checked if entry.measured and entry.measured.leaves]
+    held = with_leaves[1::HELD_OUT_EVERY] if len(with_leaves) >= FEWEST_TO_HOLD_OUT else []
+    samples = [_sample(album, entry) for entry in corrected]
+    return Dataset(
+        album.labels,
+        (BACKGROUND, LEAF),
+        tuple(sample for sample in samples if sample.name not in held),
+        tuple(replace(sample, part="validation") for sample in samples if sample.name in held),
+        format="LabelMe",
+    )
+
+
+def require_checked(entries: Sequence[Entry]) -> list[Entry]:
+    if checked := [entry for entry in entries if entry.is_checked]:
+        return checked
+    raise InputError(
+        "No photo is checked yet, so nothing shows what is not a leaf. "
+        "Open a photo, put its outlines right, and tick “Checked”."
+    )
+
+
+def _sample(album: Album, entry: Entry) -> Sample:
+    labels = album.label_file(entry.name)
+    read = partial(draw, labels.lesson(), {LEAF: 1, IGNORE: NODATA}, True)
+    opened = partial(open_imagery, labels.photo)
+    return Sample(entry.name, group_by_name(entry.name), opened, read, label_file=labels.path)
