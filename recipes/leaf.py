@@ -13,7 +13,14 @@ import agriseg
 from agriseg.training.recipe import Recipe
 
 RECIPE = Recipe(
-    crop_px=256, batch=4, learning_rate=2.5e-3, rare_class_share=0.3, zoom=1.6, gain=0.35, band_gain=0.12
+    crop_px=224,
+    batch=8,
+    learning_rate=2e-3,
+    fixed_norm_share=0.3,
+    rare_class_share=0.15,
+    zoom=1.6,
+    gain=0.35,
+    band_gain=0.12,
 )
 CARD = {
     "photo_side_px": 384,

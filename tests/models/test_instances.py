@@ -8,14 +8,21 @@ LEAVES[10:41, 10:41], LEAVES[15:50, 41:70], LEAVES[2:12, 76:86] = 1, 7, 3
 
 
 def test_the_truth_marks_only_where_leaves_meet_and_points_at_their_centres():
-    planes, weights = instance_truth(LEAVES)
+    planes, weights = instance_truth(LEAVES, np.zeros(LEAVES.shape, bool))
     assert set(np.nonzero(planes[0])[1]) == {39, 40, 41, 42}
     assert (planes[1:, 10, 20] * OFFSET_UNIT_PX).tolist() == [15, 5]
     assert weights[0, 0] == 0 < weights[20, 20] < weights[5, 80]
 
 
 def test_touching_leaves_are_split_along_their_contact():
-    planes, _ = instance_truth(LEAVES)
+    planes, _ = instance_truth(LEAVES, np.zeros(LEAVES.shape, bool))
     planes[0] = 10 * planes[0] - 5
     assert symmetric_best_dice(split_leaves(LEAVES > 0, planes), LEAVES) > 0.97
     assert split_leaves(LEAVES > 0, None).max() == 2
+
+
+def test_an_edge_against_unlabelled_pixels_is_a_contact():
+    leaves = np.zeros((20, 40), np.uint16)
+    leaves[:, 10:30] = 1
+    planes, _ = instance_truth(leaves, np.tile(np.arange(40) >= 30, (20, 1)))
+    assert planes[0, :, 29].all() and not planes[0, :, :20].any()

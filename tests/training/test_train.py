@@ -1,3 +1,4 @@
+import re
 import time
 from dataclasses import replace
 from itertools import islice
@@ -8,13 +9,14 @@ import pytest
 import rasterio
 import torch
 from PIL import Image
-from quick_training import QUICK, quick, stop_at
+from quick_training import CARD, QUICK, quick, stop_at, tiny_network
 
 import agriseg
 from agriseg.datasets.open import open_dataset
 from agriseg.datasets.split import split
+from agriseg.networks.weights import NVIDIA_MARK, NVIDIA_TERMS
 from agriseg.simulation.field_demo import write_demo_field
-from agriseg.training import feed, loop, tiles
+from agriseg.training import feed, loop, start, tiles
 from agriseg.training.labels import names_in
 from agriseg.training.losses import class_loss
 
@@ -44,7 +46,7 @@ def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):
 
 
 def test_ctrl_c_keeps_a_model(data):
-    result = quick(data, steps=1000, progress=stop_at(2, KeyboardInterrupt))
+    result = quick(data, arch=tiny_network, steps=1000, progress=stop_at(2, KeyboardInterrupt))
     assert (result.steps, result.interrupted) == (2, True)
     assert agriseg.load_model(result.model).card == result.card
 
@@ -63,9 +65,9 @@ def test_a_batch_that_is_not_a_number_changes_nothing(data, monkeypatch):
         calls.append(batch := draw(*arguments))
         return batch | {"image": batch["image"] * np.nan} if len(calls) == 2 else batch
 
-    clean = quick(data, "clean", steps=1)
+    clean = quick(data, "clean", arch=tiny_network, steps=1)
     monkeypatch.setattr(feed, "draw_batch", poisoned)
-    assert quick(data, steps=2).model.read_bytes() == clean.model.read_bytes()
+    assert quick(data, arch=tiny_network, steps=2).model.read_bytes() == clean.model.read_bytes()
 
 
 def test_a_batch_with_nothing_labelled_has_no_loss():
@@ -84,9 +86,8 @@ def test_fine_tuning_takes_new_classes_and_outputs(data):
 
 def test_data_larger_than_the_pool_takes_turns(data, monkeypatch):
     monkeypatch.setattr(tiles, "POOL_BYTES", 2.5 * 64 * 64 * 8)
-    card = quick(data, steps=1).card
     regions = split(open_dataset(data), share=0).train
-    pools = list(islice(tiles.Pool(tiles.TileReader(card), regions, seed=0).turns(1, 0, workers=2), 6))
+    pools = list(islice(tiles.Pool(tiles.TileReader(CARD), regions, seed=0).turns(1, 0, workers=2), 6))
     assert {len(pool.tiles) for pool in pools} == {2}
     assert len({tile.name for pool in pools for tile in pool.tiles}) == 6
 
@@ -163,3 +164,28 @@ def test_a_few_outlines_do_not_spoil_the_model_they_start_from(tmp_path):
     before, after = (agriseg.evaluate(m, field.mosaic, labels=field.truth) for m in ("weeds", result.model))
     assert result.card.classes == ("soil", "crop", "weed")
     assert after.iou["soil"] > before.iou["soil"] - 0.02
+
+
+def test_without_validation_the_status_gives_the_fit(data):
+    for path in data.glob("*/[2-5].png"):
+        path.unlink()
+    seen = []
+    quick(data, arch=tiny_network, steps=30, progress=lambda task, share: seen.append(task))
+    assert float(re.fullmatch(r"Training: step 30, loss [\d.]+, fit ([\d.]+)%", seen[-1])[1]) > 90
+
+
+def test_a_sensor_names_the_bands(data):
+    assert quick(data, arch=tiny_network, steps=1, sensor="cir").card.bands == ("red", "green", "nir")
+
+
+def test_a_users_own_network_is_fine_tuned_only_with_its_code(data):
+    first = quick(data, "first", arch=tiny_network, steps=1).model
+    assert quick(data, arch=tiny_network, start_from=first, steps=1).card.architecture == "own:tiny_network"
+    with pytest.raises(agriseg.InputError, match="pass the same function"):
+        quick(data, start_from=first, steps=1)
+
+
+def test_non_commercial_terms_stay_in_the_card(data, monkeypatch):
+    monkeypatch.setattr(start, "load_imagenet", lambda network, files: f"mit_b1.pth ({NVIDIA_MARK})")
+    card = quick(data, arch=tiny_network, steps=1, pretrained=True, card_fields={"terms": "Mine."}).card
+    assert card.terms == f"{NVIDIA_TERMS} Mine."

@@ -32,11 +32,17 @@ def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) ->
     return watershed(contact, cores * kept[cores], leaf)
 
 
-def instance_truth(leaves: NDArray[np.uint16]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """What the `instances` output should be (3, H, W), and each pixel's weight: 1 over its leaf's size."""
+def instance_truth(
+    leaves: NDArray[np.uint16], unlabelled: NDArray[np.bool_]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """What the `instances` output should be (3, H, W), and each pixel's weight: 1 over its leaf's size.
+
+    What lies `unlabelled` beside a leaf may be another one, so that edge counts as a contact.
+    """
+    others = np.where(unlabelled & (leaves == 0), np.uint16(65535), leaves)
     around = np.ones((2 * CONTACT_REACH_PX + 1,) * 2, np.uint8)
-    lowest_around = cv2.erode(leaves - np.uint16(1), around)  # 0 wraps round, and so is never the lowest.
-    contact = (leaves > 0) & (cv2.dilate(leaves, around) - np.uint16(1) != lowest_around)
+    lowest_around = cv2.erode(others - np.uint16(1), around)  # 0 wraps round, and so is never the lowest.
+    contact = (leaves > 0) & (cv2.dilate(others, around) - np.uint16(1) != lowest_around)
     areas = np.maximum(np.bincount(leaves.ravel()), 1)
     offsets = [
         ((np.bincount(leaves.ravel(), place.ravel()) / areas)[leaves] - place) / OFFSET_UNIT_PX

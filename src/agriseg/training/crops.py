@@ -19,6 +19,7 @@ from agriseg.training.recipe import Recipe
 from agriseg.training.tiles import STEPS_PER_UNIT, Pool, Tile
 
 Crop = dict[str, NDArray[Any]]
+WHOLE_VIEW_SHARE = 0.55
 
 
 def draw_batch(
@@ -64,14 +65,17 @@ def _weighted(weights: NDArray[Any], random: np.random.Generator) -> int:
 
 def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np.random.Generator) -> Crop:
     size = (recipe.crop_px, recipe.crop_px)
-    to_tile = _placement(tile.valid.shape, spot, recipe, random)
+    # Which leaf is the main one shows only in the whole photo.
+    whole = "target" in card.outputs and tile.is_contested and random.random() < WHOLE_VIEW_SHARE
+    to_tile = _placement(tile.valid.shape, spot, recipe, random, whole=whole)
 
     def cut(plane: NDArray[Any], outside: int, method: int = cv2.INTER_NEAREST) -> NDArray[Any]:
         border = cv2.BORDER_CONSTANT if method == cv2.INTER_NEAREST else cv2.BORDER_REPLICATE
         flags = method | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(plane, to_tile, size, flags=flags, borderMode=border, borderValue=outside)
 
-    values = np.stack([cut(band, 0, cv2.INTER_LINEAR) for band in tile.values]).astype(np.float32)
+    bands = [cv2.GaussianBlur(band, (3, 3), 0.6) for band in tile.values] if whole else tile.values
+    values = np.stack([cut(band, 0, cv2.INTER_LINEAR) for band in bands]).astype(np.float32)
     valid = cut(tile.valid.view(np.uint8), 0) > 0
     pixels = recolour(Pixels(_relight(values, recipe, random), valid), card.bands, recipe, random)
     image = network_input(pixels, card.bands, size)
@@ -87,9 +91,9 @@ def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np
     if "instances" in card.outputs:
         ids = tile.labels.instances
         leaves = np.zeros(size, np.uint16) if ids is None else cut(ids.astype(np.uint16), 0)
-        crop["instances"], crop["instance_weights"] = instance_truth(leaves)
+        crop["instances"], crop["instance_weights"] = instance_truth(leaves, valid & (classes == NODATA))
     if "target" in card.outputs:
-        target = tile.labels.target
+        target = tile.labels.target if whole or not tile.is_contested else None
         crop["target"] = (
             np.full(size, NODATA, np.uint8) if target is None else cut(target.view(np.uint8), NODATA)
         )
@@ -97,11 +101,14 @@ def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np
 
 
 def _placement(
-    shape: tuple[int, ...], spot: NDArray[Any], recipe: Recipe, random: np.random.Generator
+    shape: tuple[int, ...], spot: NDArray[Any], recipe: Recipe, random: np.random.Generator, *, whole: bool
 ) -> NDArray[np.float64]:
     """The affine map from a crop's (x, y) to the tile's: near `spot`, and within the tile where it fits."""
     scale = _tile_pixels_per_crop_pixel(recipe, random)
     turns = random.uniform(0, 4) if random.random() < recipe.turn_share else random.integers(4) * recipe.flips
+    if whole:
+        shown = random.uniform(0.8, 1.05) if recipe.zoom > 1 or recipe.magnification else 1
+        scale, spot = np.full(2, math.sqrt(math.prod(shape)) / recipe.crop_px * shown), np.array(shape) / 2
     cos, sin = math.cos(turns * math.pi / 2), math.sin(turns * math.pi / 2)
     mirror = random.choice([-1, 1]) if recipe.flips else 1
     linear = scale[:, None] * np.array([[cos, -sin], [sin, cos]]) * [mirror, 1]

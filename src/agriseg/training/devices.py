@@ -11,11 +11,12 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from agriseg.errors import InputError
+from agriseg.jobs.batch import core_count, cores_limited_to
 from agriseg.training.team import Team
 
 CPU_PASS_BYTES = 4 * 2**30
 GPU_PASS_SHARE = 0.5
-"""The rest is for the weights, the optimiser and the backward pass's own tensors."""
+"""Of the free memory. The rest is for the optimiser and the backward pass's own tensors."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Device:
     def pass_bytes(self) -> float:
         """The memory that one forward pass may fill."""
         if self.place.type == "cuda":
-            return GPU_PASS_SHARE * torch.cuda.get_device_properties(self.place).total_memory
+            return GPU_PASS_SHARE * torch.cuda.mem_get_info(self.place)[0]
         return GPU_PASS_SHARE * torch.mps.recommended_max_memory() if self.is_gpu else CPU_PASS_BYTES
 
     def mixed_precision(self) -> AbstractContextManager[object]:
@@ -118,7 +119,8 @@ def threads_limited_to(count: int | None) -> Iterator[None]:
         if count is not None:
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             undo.callback(cv2.setNumThreads, cv2.getNumThreads())
-            undo.enter_context(threadpool_limits(count, "blas"))
-            torch.set_num_threads(count)
-            cv2.setNumThreads(count if count > 1 else 0)  # With Apple's thread pool, only 0 means one.
+            undo.enter_context(cores_limited_to(count))
+            undo.enter_context(threadpool_limits(core_count(), "blas"))
+            torch.set_num_threads(core_count())
+            cv2.setNumThreads(core_count() if count > 1 else 0)  # With Apple's thread pool, only 0 means one.
         yield

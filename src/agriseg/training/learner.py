@@ -1,7 +1,8 @@
 """One step of learning: passes whose gradients add up, over all processes, and then the update."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from agriseg.models.card import Card
-from agriseg.networks.network import Network
+from agriseg.networks.network import Network, resize_like
 from agriseg.scoring.confusion import count_pairs
 from agriseg.training.devices import Device
 from agriseg.training.feed import Pass
@@ -48,40 +49,42 @@ class Learner:
         """Learn from up to `count` passes. Gives the loss, or None if it was no number and so unused."""
         statistics = [buffer.clone() for buffer in self.network.buffers()]
         self.network.zero_grad()
-        for norm in self._norms:  # As the weights settle, their statistics are averaged over more batches.
-            norm.momentum = 0.1 * max(1 - share_done, min(1, 100 / (step + 1)), 0.1) / count
-        loss, share_seen = totals = sum(
-            map(self._add_gradients, passes), torch.zeros(2, device=self.device.place)
-        )
+        self._set_norms(count, step, share_done)
+        totals = torch.zeros(2, device=self.device.place)
+        for one in passes:
+            totals += self._add_gradients(one)
         self._pool_with_team(totals)
         if self._update(share_done):
-            return float(loss / share_seen)
+            return float(totals[0] / totals[1])
         for buffer, before in zip(self.network.buffers(), statistics, strict=True):
             buffer.copy_(before)  # BatchNorm has already taken the batch in.
         return None
+
+    def _set_norms(self, passes: int, step: int, share_done: float) -> None:
+        """As the weights settle, their statistics are averaged over more batches, and then may be fixed."""
+        fixed_from = 1 - self.recipe.fixed_norm_share
+        unsettled = 1 - share_done / max(fixed_from, 1e-9)
+        for norm in self._norms:
+            norm.train(share_done < fixed_from)
+            norm.momentum = 0.1 * max(unsettled, min(1, 100 / (step + 1)), 0.1) / passes
 
     def _add_gradients(self, one: Pass) -> Tensor:
         """Gives the pass's weighted loss, and that weight: its share of this process's crops."""
         self.device.seed(one.seed)
         batch = self.device.loaded(one.batch)
         crops = len(batch["image"])
-        for norm in self._norms:
-            norm.train(not self.recipe.fixed_norms)
-        hooks = [norm.register_forward_pre_hook(_spare_lone_values) for norm in self._norms if crops == 1]
-        with self.device.mixed_precision():
-            outputs = self.network(batch["image"], batch["present"])
-        for hook in hooks:
-            hook.remove()
+        with self.device.mixed_precision(), _sparing_lone_values(self._norms if crops == 1 else ()):
+            outputs = self.network.predict(batch["image"], batch["present"])
         share = crops * self.team.size / self.recipe.batch
-        outputs = {name: output.float() for name, output in outputs.items()}
         loss = share * total_loss(outputs, batch, self._class_weights)
         self._scaler.scale(loss).backward()
         if self.counts_pairs:
-            self._count_pairs(outputs["logits"].detach()[..., ::4, ::4], one.batch["classes"][..., ::4, ::4])
+            self._count_pairs(outputs["logits"].detach().float(), one.batch["classes"][..., 2::4, 2::4])
         return torch.stack([loss.detach(), loss.new_full((), share)])
 
     def _count_pairs(self, logits: Tensor, classes: Tensor) -> None:
-        pairs = count_pairs(classes.numpy(), logits.argmax(1).byte().cpu().numpy(), logits.shape[1])
+        predicted = resize_like(logits, classes).argmax(1).byte().cpu()
+        pairs = count_pairs(classes.numpy(), predicted.numpy(), logits.shape[1])
         if pairs.any():
             self.recent_pairs.append(pairs)
 
@@ -122,7 +125,16 @@ class Learner:
             optimiser.load_state_dict(saved)
 
 
-def _spare_lone_values(norm: nn.Module, inputs: Sequence[Tensor]) -> None:
+@contextmanager
+def _sparing_lone_values(norms: Sequence[nn.Module]) -> Iterator[None]:
     """One crop's pooled map has no spread to normalise by, so the running statistics serve."""
-    if inputs[0].numel() == inputs[0].shape[1]:
-        norm.eval()
+
+    def spare(norm: nn.Module, inputs: Sequence[Tensor]) -> None:
+        if inputs[0].numel() == inputs[0].shape[1]:
+            undo.callback(norm.train, norm.training)
+            norm.eval()
+
+    with ExitStack() as undo:
+        for norm in norms:
+            undo.enter_context(norm.register_forward_pre_hook(spare))
+        yield

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from agriseg.errors import InputError
 from agriseg.jobs.batch import Progress
@@ -69,6 +70,11 @@ class Trainer:
                 if not self.step:
                     raise
                 self.interrupted = True
+            except torch.OutOfMemoryError as error:
+                raise InputError(
+                    f"The {self.learner.device.name} ran out of memory. Close other programs that use it, "
+                    "choose a smaller --arch, or from Python lower the recipe's crops_per_pass."
+                ) from error
             return self._settle()
 
     def _ask_to_stop(self) -> None:
@@ -125,6 +131,8 @@ class Trainer:
         result = self._validate()
         scores = result.scores if result else {}
         loss = float(np.mean(self._losses)) if self._losses else math.nan
+        if self.log and self.log[-1]["step"] == self.step:
+            loss = self.log.pop()["loss"]
         self.log.append({"step": self.step, "seconds": self.seconds, "loss": loss, **scores})
         self._losses = []
         if result and _overall(result) > self.best["score"]:

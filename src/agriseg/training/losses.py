@@ -5,12 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from agriseg.imagery.pixels import NODATA
-from agriseg.networks.network import Outputs
+from agriseg.networks.network import Outputs, resize_like
 
 SMOOTHING = 1e-5
 
 
 def total_loss(outputs: Outputs, batch: dict[str, Tensor], class_weights: Tensor | None = None) -> Tensor:
+    """`outputs` are at their own strides. Only the classes are worth enlarging to the labels' size."""
+    outputs = {name: planes.contiguous().float() for name, planes in outputs.items()}
+    outputs["logits"] = resize_like(outputs["logits"], batch["classes"])
     emphasis = _around_small_leaves(batch["instance_weights"]) if "instances" in outputs else 1.0
     if class_weights is not None:
         emphasis = emphasis * _pixel_weights(batch["classes"], class_weights)
@@ -18,16 +21,24 @@ def total_loss(outputs: Outputs, batch: dict[str, Tensor], class_weights: Tensor
     for side in outputs.get("side_logits", ()):
         loss = loss + class_loss(side, batch["classes"], emphasis)
     if "instances" in outputs:
-        loss = loss + _instance_loss(outputs["instances"], batch["instances"], batch["instance_weights"])
+        planes, weights = outputs["instances"], batch["instance_weights"][:, None]
+        truth = _reduced(batch["instances"] * weights, planes)
+        weights = _reduced(weights, planes)
+        loss = loss + _instance_loss(planes, truth / weights.clamp(min=1e-6), weights[:, 0])
     if "ground" in batch:
         logits, is_background = outputs["logits"], batch["is_background"][0]
         odds = logits[:, is_background].logsumexp(1) - logits[:, ~is_background].logsumexp(1)
         known = (batch["ground"] != NODATA).float()
         loss = loss + 2 * _binary_loss(-odds, (batch["ground"] == 0).float(), known)
     if "target" in outputs:
-        known = (batch["target"] != NODATA).float()
-        loss = loss + 0.3 * _binary_loss(outputs["target"][:, 0], batch["target"] * known, known)
+        logit, target = outputs["target"], batch["target"][:, None]
+        truth, known = (_reduced(part.float(), logit) for part in (target == 1, target != NODATA))
+        loss = loss + 0.6 * _binary_loss(logit, truth, known)
     return loss
+
+
+def _reduced(planes: Tensor, output: Tensor) -> Tensor:
+    return F.avg_pool2d(planes, planes.shape[-1] // output.shape[-1])
 
 
 def _pixel_weights(classes: Tensor, class_weights: Tensor) -> Tensor:
@@ -60,7 +71,7 @@ def _dice(overlap: Tensor, total: Tensor) -> Tensor:
 
 
 def _binary_loss(logit: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
-    cross_entropy = F.binary_cross_entropy_with_logits(logit, truth, weights, reduction="sum")
+    cross_entropy = F.binary_cross_entropy_with_logits(logit, truth.clamp(max=1), weights, reduction="sum")
     probability = logit.sigmoid() * weights
     dice = _dice((probability * truth).sum(), probability.sum() + (truth * weights).sum())
     return cross_entropy / weights.sum().clamp(min=1) + 1 - dice

@@ -103,16 +103,16 @@ def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
 
 
-def default_recipe(network: Network, *, gently: bool, on_gpu: bool, processes: int) -> Recipe:
+def default_recipe(network: Network, *, gently: bool, gpu: bool, processes: int) -> Recipe:
     """`gently` is for a few labels, which would otherwise overwrite what the network knows."""
     recipe = Recipe(crop_px=network.crop_px)
     if gently:
-        recipe = replace(recipe, learning_rate=GENTLE_RATE, fixed_norms=True, crop_px=256, batch=3)
+        recipe = replace(recipe, learning_rate=GENTLE_RATE, fixed_norm_share=1.0, crop_px=256, batch=3)
     if network.pools_globally:
         recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
     elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.
         recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.7)
-    if on_gpu:
+    if gpu:
         return replace(recipe, batch=GPU_BATCH_FACTOR * recipe.batch * processes)
     return replace(recipe, batch=max(recipe.batch, processes * min(recipe.batch, FEWEST_CROPS_PER_PROCESS)))
 
@@ -138,6 +138,7 @@ def draft_card(
         gsd_m=plan.gsd_m,
         coarsest_gsd_m=plan.gsd_m and COARSEST_RATIO * plan.gsd_m,
         photo_side_px=plan.photo_side_px,
+        target_side_px=recipe.crop_px if network.task.target and plan.photo_side_px else None,
         classes=classes,
         background=background_of(classes),
         window_px=window_px,

@@ -31,8 +31,11 @@ class Recipe:
     weight_decay: float = 0.02
     largest_gradient: float = 5.0
     orthogonalise: bool = True
-    fixed_norms: bool = False
-    """Keep BatchNorm's statistics as they are, where the labels are too few to measure new ones."""
+    fixed_norm_share: float = 0.0
+    """The last share of the run, in which BatchNorm's statistics are fixed, as they are in use.
+
+    1 keeps the ones that the network came with, where the labels are too few to measure new ones.
+    """
     frozen_stride: int = 0
     """Pretrained convolutions that work at this stride or a finer one keep their weights."""
     background_weight: float = 1.0

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import cv2
@@ -53,6 +53,14 @@ class Tile:
     @property
     def pixels(self) -> Pixels:
         return Pixels(self.values * np.float32(1 / STEPS_PER_UNIT), self.valid)
+
+    @cached_property
+    def is_contested(self) -> bool:
+        """Whether the photo has a main leaf, and may hold others."""
+        labels = self.labels
+        if labels.target is None or labels.instances is None:
+            return labels.target is not None
+        return bool(((labels.classes[::4, ::4] > 0) & ~labels.target[::4, ::4]).any())
 
     @property
     def nbytes(self) -> int:

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from agriseg.datasets.checks import require_trainable
 from agriseg.datasets.open import open_dataset
@@ -22,10 +21,6 @@ from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.networks.network import Network, Task
 from agriseg.networks.registry import (
     Architecture,
-    architecture_name,
-    bands_read,
-    build_network,
-    require_known,
 )
 from agriseg.training.checkpoint import Checkpoint
 from agriseg.training.devices import Device, choose_device, threads_limited_to
@@ -38,7 +33,7 @@ from agriseg.training.optimiser import freeze_early_layers
 from agriseg.training.plan import Plan, default_recipe, draft_card, fitted, make_plan
 from agriseg.training.recipe import Recipe, recipe_called
 from agriseg.training.report import write_training_report
-from agriseg.training.start import can_teach, initialise, owed, require_same_network
+from agriseg.training.start import Start
 from agriseg.training.team import Team
 from agriseg.training.tiles import TileReader
 from agriseg.training.validation import Validation, read_held_out
@@ -105,10 +100,8 @@ def train(
     called_at, output, team = time.monotonic(), Path(output), Team.from_environment()
     earlier = None if start_from is None else load_model(start_from)
     _require_sensible(output, minutes, steps, seed, threads, team)
-    if earlier:
-        require_same_network(earlier, arch, encoder)
-    else:
-        require_known(arch or "agrifusion-lite", encoder)
+    start = Start(arch, encoder, earlier, pretrained, [Path(path) for path in encoder_weights])
+    start.require_possible()
     given = recipe_called(recipe) if isinstance(recipe, str) else recipe
     where = choose_device(device, team)
     team.connect(where.place)
@@ -117,49 +110,23 @@ def train(
     with threads_limited_to(threads):
         progress("Reading the data", 0)
         if not isinstance(data, Dataset):
-            if instances and target:
-                raise InputError(
-                    "Masks mark either every leaf or the main one. Give --instances or --target."
-                )
-            data = open_dataset(
-                data,
-                classes=classes,
-                bands=bands,
-                sensor=sensor,
-                labels=labels,
-                instances=instances,
-                gsd_m=gsd_m,
-            )
-            data = with_targets(data) if target else data
+            naming = {"classes": classes, "bands": bands, "sensor": sensor}
+            data = _open(data, target, instances=instances, labels=labels, gsd_m=gsd_m, **naming)
         data, parts = _checked_and_split(data, earlier, instances, seed, notes)
-        images, earlier_card = list(survey(data).samples.values()), earlier.card if earlier else None
-        side_px = (given or Recipe()).photo_side_px
-        plan = make_plan(images, parts.train, gsd_m, instances or target, earlier_card, side_px)
-        plan = _for_network(plan, arch or plan.architecture, earlier.card.encoder if earlier else encoder)
+        plan = _plan(data, parts, start, given or Recipe(), gsd_m, instances or target, notes)
+        network, initial_weights = start.build(plan, Task(plan.bands, data.classes, instances, target), seed)
+        teacher = start.teacher(network.task, parts.train)
 
-        torch.default_generator.manual_seed(seed)
-        task = Task(plan.bands, data.classes, instances, target)
-        network = build_network(arch or plan.architecture, task, plan.encoder)
-        initial_weights = initialise(network, arch, earlier, pretrained, list(map(Path, encoder_weights)))
-        teacher = earlier if earlier and can_teach(earlier.card, task, parts.train) else None
-        used = given or default_recipe(
-            network, gently=bool(teacher), on_gpu=where.is_gpu, processes=team.size
-        )
+        used = given or default_recipe(network, gently=bool(teacher), gpu=where.is_gpu, processes=team.size)
         used = used if isinstance(recipe, Recipe) else fitted(used, plan, parts.train)
         used = used if augment else used.without_augmentation()
-        if used.frozen_stride and initial_weights != "random":
-            freeze_early_layers(network, used.frozen_stride)
-        card = draft_card(plan, network, used, output_strides(network), initial_weights)
-        fields = owed(earlier, initial_weights) | {
-            "optional_bands": _optional(optional_bands, plan.bands, data.path)
-        }
-        card = Card.model_validate(card.model_dump() | fields | dict(card_fields or {}))
-
         if used.epochs and minutes is None and steps is None:
             steps = math.ceil(used.epochs * len(parts.train) / used.batch)
-            notes.add(
-                f"The recipe's {used.epochs} epochs are {steps:,} steps. For fewer, pass --steps."
-            )
+            notes.add(f"The recipe's {used.epochs} epochs are {steps:,} steps. For fewer, pass --steps.")
+        card = draft_card(plan, network, used, output_strides(network), initial_weights)
+        optional = _optional(optional_bands, plan.bands, data.path)
+        card = start.finished_card(card, {"optional_bands": optional, **(card_fields or {})})
+
         trainer = _prepare(network, TileReader(card, teacher), used, parts, seed, where, team)
         checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed))
         progress("Reading the data", 1)
@@ -196,6 +163,13 @@ def _require_sensible(
         raise InputError("--minutes, --steps and --threads must be above 0, and --seed must be 0 or more.")
 
 
+def _open(path: PathLike, target: bool, *, instances: bool, **options: Any) -> Dataset:
+    if instances and target:
+        raise InputError("Masks mark either every leaf or the main one. Give --instances or --target.")
+    data = open_dataset(path, instances=instances, **options)
+    return with_targets(data) if target else data
+
+
 def _checked_and_split(
     data: Dataset, earlier: Model | None, instances: bool, seed: int, notes: _Notes
 ) -> tuple[Dataset, Split]:
@@ -210,10 +184,21 @@ def _checked_and_split(
     return data, parts
 
 
-def _for_network(plan: Plan, arch: Architecture, encoder: str | None) -> Plan:
-    return replace(
-        plan, architecture=architecture_name(arch), bands=bands_read(arch, plan.bands), encoder=encoder
-    )
+def _plan(
+    data: Dataset,
+    parts: Split,
+    start: Start,
+    recipe: Recipe,
+    gsd_m: float | None,
+    of_leaves: bool,
+    notes: _Notes,
+) -> Plan:
+    images, earlier = list(survey(data).samples.values()), start.earlier.card if start.earlier else None
+    for_data = make_plan(images, parts.train, gsd_m, of_leaves, earlier, recipe.photo_side_px)
+    plan = start.applied_to(for_data)
+    if unread := [band for band in for_data.bands if band not in plan.bands]:
+        notes.add(f"{plan.architecture} does not read {', '.join(unread)}.")
+    return plan
 
 
 def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple[str, ...]:
@@ -233,6 +218,8 @@ def _prepare(
         raise InputError(
             f"The recipe's crop_px must be a multiple of {network.size_multiple} for this network."
         )
+    if recipe.frozen_stride and card.initial_weights != "random":
+        freeze_early_layers(network, recipe.frozen_stride)
     held_out = read_held_out(
         TileReader(card), parts.validation, macs_per_pixel(network), on_gpu=device.is_gpu
     )
