@@ -66,3 +66,20 @@ def test_plants_on_a_headland_are_weeds():
 @pytest.mark.parametrize("plants", [np.ones((400, 400)), scattered((60, 60), 10)], ids=["closed", "small"])
 def test_the_network_decides_where_rows_could_not_be_seen(plants):
     assert WEED not in revised(plants, crop_odds=1)
+
+
+def test_the_result_hardly_depends_on_where_the_window_falls():
+    """Rows end in a weedy headland, and the network has no opinion."""
+    plants = row_map((12, 14))
+    plants[:, 380:] = 0
+    plants |= scattered(plants.shape, 500)
+    whole = revised(plants, crop_odds=0)
+    for shift in (22, 50, 86):
+        moved, within = revised(plants[shift:, shift:], crop_odds=0), whole[shift:, shift:]
+        assert (moved == within)[within == WEED].mean() > 0.97
+
+
+@pytest.mark.parametrize(("spacing_m", "bend_per_m"), [(0.5, 0.02), (1.4, 0)], ids=["curved", "wide"])
+def test_plants_in_curved_or_wide_rows_are_crop(spacing_m, bend_per_m):
+    crop = row_map((10, 10), spacing_m, bend_per_m=bend_per_m) > 0
+    assert (revised(crop, crop_odds=0)[crop] == CROP).mean() > 0.98

@@ -47,10 +47,10 @@ def find_rows(cover: NDArray[np.float32]) -> Rows | None:
     if mean < _LEAST_COVER:
         return None
     power = np.abs(np.fft.fft2((cover - mean) * taper, (TILE_CELLS, TILE_CELLS))) ** 2 + 1e-9
-    frequency = np.abs(tile_waves())
+    frequency = np.abs(_tile_waves())
     possible = (frequency >= CELL_M / WIDEST_M) & (frequency <= CELL_M / NARROWEST_M)
     # Patches of weeds put most of their power into long waves.
-    strongest = _refined(power, complex(tile_waves().flat[np.argmax(power * frequency * possible)]))
+    strongest = _refined(power, complex(_tile_waves().flat[np.argmax(power * frequency * possible)]))
     least_power = max(0.4 * _at(power, strongest), (_LEAST_DEPTH * total) ** 2)
     # Thin rows have overtones as strong as their own spacing.
     for wave in (strongest / overtone for overtone in range(int(abs(strongest) * WIDEST_M / CELL_M), 0, -1)):
@@ -60,13 +60,13 @@ def find_rows(cover: NDArray[np.float32]) -> Rows | None:
 
 
 def _stands_out(power: NDArray[np.float32], wave: complex) -> bool:
-    ring = float(np.median(power[np.abs(np.abs(tile_waves()) - abs(wave)) < 1 / TILE_CELLS]))
+    ring = float(np.median(power[np.abs(np.abs(_tile_waves()) - abs(wave)) < 1 / TILE_CELLS]))
     between = (_at(power, wave * 0.5) + _at(power, wave * 1.5)) / 2
     return _at(power, wave) > max(_LEAST_PROMINENCE * ring, _LEAST_SHARPNESS * between)
 
 
 @cache
-def tile_waves() -> NDArray[np.complex64]:
+def _tile_waves() -> NDArray[np.complex64]:
     """The wave of each bin of a tile's spectrum."""
     frequencies = np.fft.fftfreq(TILE_CELLS)
     return np.asarray(frequencies + 1j * frequencies[:, None], np.complex64)
