@@ -21,7 +21,6 @@ from agriseg.networks.own import OWN_PREFIX
 from agriseg.networks.registry import Architecture, build_network
 
 TRACE_PX = 64
-CHECK_SIZE = (96, 160)
 OPSET = 17
 """The newest that QGIS Deepness is sure to run."""
 
@@ -78,7 +77,8 @@ def to_onnx(network: Network) -> bytes:
 def require_exportable(network: Network) -> None:
     """Refuse, before it trains, a network whose ONNX form would fail or be wrong at another size."""
     task = network.task
-    image = torch.randn(1, len(task.bands), *CHECK_SIZE, generator=torch.Generator().manual_seed(0))
+    size = (TRACE_PX + 32, network.crop_px + 32)  # Wider than the tiles of an encoder that has them.
+    image = torch.randn(1, len(task.bands), *size, generator=torch.Generator().manual_seed(0))
     try:
         card = Card(
             architecture="",
