@@ -71,7 +71,7 @@ def fact(value: str, meaning: str) -> None:
 
 
 def complain(message: str) -> None:
-    ui.notify(message, type="negative", multi_line=True, close_button="Close", timeout=15_000)
+    ui.notify(message, type="negative", multi_line=False, close_button="Close", timeout=15_000)
 
 
 @contextmanager

@@ -29,7 +29,9 @@ class JobView:
         cancel: str = "Cancel",
     ) -> None:
         self._workspace, self._key, self._on_done, self._buttons = workspace, key, on_done, buttons
-        self._settled = None if jobs.is_running(key) else jobs.latest.get(key)
+        job = jobs.latest.get(key)
+        # A failure while no tab was open is still news.
+        self._settled = job if job and (job.was_seen or job.state == "done") else None
         with ui.column().classes("job") as self._box:
             self._bar = ui.linear_progress(show_value=False, size="8px").props("rounded instant-feedback")
             with ui.row().classes("spread"):
@@ -60,7 +62,7 @@ class JobView:
         if state == "running":
             self._show(job)
             return
-        self._settled = job
+        self._settled, job.was_seen = job, True
         if state == "done":
             ended = UiEventArguments(sender=self._box, client=self._box.client)
             handle_event(lambda: self._on_done(job.result), ended)  # Awaits it, if it is a coroutine.

@@ -83,6 +83,8 @@ class Job(Generic[Result]):
         self.result: Result | None = None
         self.error = ""
         self.is_stopping = False
+        self.was_seen = False
+        """Whether a page has shown how it ended."""
         self.started = time.monotonic()
         self._worker = Worker()
         threading.Thread(target=self._run, args=(call,), daemon=True).start()

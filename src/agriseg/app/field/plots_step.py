@@ -14,7 +14,7 @@ from agriseg.app.frame import explained, notice
 from agriseg.app.picker import pick
 from agriseg.app.uploads import drop_zone
 from agriseg.errors import InputError
-from agriseg.field.mapping import ZONES_FILE
+from agriseg.field.summary import ZONES_FILE
 from agriseg.imagery.vector_formats import READERS
 from agriseg.imagery.vectors import Shape, read_zones
 

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -127,6 +127,9 @@ def _read(source: Source, window: Window, bands: Sequence[str], step: int) -> Pi
 
 def write_preview(path: Path, bands: Sequence[str] | None, preview: Path, *, progress: Progress) -> None:
     """One pass over the mosaic, which itself is never changed."""
+    for outdated in preview.parent.glob(".preview-*.tif"):
+        with suppress(OSError):  # On Windows, one that is still open stays.
+            outdated.unlink()
     with (
         closing(open_imagery(path, bands)) as source,
         block_cache(source.cache_bytes),

@@ -40,7 +40,8 @@ class Session:
             fit.classes("floating whole").props('aria-label="Show the whole field"')
             self.hint = ui.label().classes("floating hint")
             self._legend = ui.column().classes("floating legend")
-            self._prepare_preview()
+            if scene.needs_preview:
+                self._prepare_preview()
         with status:
             self._mapping = JobView(self.workspace, f"map:{project.name}", lambda _: self.refresh())
         self._show()
@@ -73,12 +74,16 @@ class Session:
         return button.bind_enabled_from(self._mapping, "is_idle")
 
     def _prepare_preview(self) -> None:
-        if self.scene.needs_preview:
-            with ui.element("div").classes("floating waiting"):
-                job = JobView(self.workspace, f"preview:{self.scene.preview}", lambda _: self._show())
-            job.start(
-                partial(write_preview, self.project.mosaic, self.project.settings().bands, self.scene.preview)
-            )
+        def done(_: None) -> None:
+            self._show()
+            box.delete()
+
+        preview, bands = self.scene.preview, self.project.settings().bands
+        with ui.element("div").classes("floating waiting") as box:
+            ui.label("This mosaic has no overviews").classes("heading")
+            ui.label("One is being made, once. Meanwhile you can zoom in, or map it.").classes("muted mb-3")
+            job = JobView(self.workspace, f"preview:{preview}", done)
+        job.start(partial(write_preview, self.project.mosaic, bands, preview))
 
     def _show(self) -> None:
         figures, view = self.figures(), self._view.value

@@ -125,7 +125,7 @@ def _results(preview: tasks.SprayPreview) -> None:
         ui.label(treated).classes("heading")
     with ui.element("div").classes("facts"):
         fact(f"{made.total_product:,.2f} {made.product_unit}", "to load")
-        fact(f"{max(made.saving, 0):.0%}", "less than spraying all")
+        fact(f"{max(made.saving, 0):.0%}", "product saved")
     for note in made.notes:
         notice(note)
     name = f"{made.name}-{made.format}.zip"

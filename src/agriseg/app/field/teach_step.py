@@ -19,7 +19,7 @@ from agriseg.errors import InputError
 from agriseg.models.model import load_model
 from agriseg.reports.palette import Colour, class_colours
 
-_OUTLINING = "Drag around an example, or click its corners. The right button moves the map."
+_OUTLINING = "Drag around an example, or click its corners. Right-drag or the arrow keys move the map."
 
 
 class TeachStep:

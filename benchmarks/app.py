@@ -1,0 +1,159 @@
+"""Time the app in Chromium: showing a large mosaic, its tiles, and a new user's way to a prescription.
+
+    python benchmarks/app.py FOLDER [--data DATA] [--only show|walk]
+
+FOLDER keeps the inputs between runs, as in speed.py. The walk needs DATA. Its outlines are circles inside
+the published truth, drawn with the mouse. It takes no time to think, and scores nothing.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import cv2
+import numpy as np
+import rasterio
+from inputs import Inputs
+from playwright.sync_api import expect, sync_playwright
+from rasterio.enums import Resampling
+
+from agriseg.jobs.outputs import whole
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from app_field import FieldPage
+from app_server import Server, launch
+
+CLASSES = ("soil", "crop", "weed")
+OUTLINES_PER_CLASS = 8
+TILES = 200
+PATIENCE_MS = 900_000
+
+
+@contextmanager
+def timed(what):
+    started = time.perf_counter()
+    yield
+    print(f"{what}: {time.perf_counter() - started:.1f} s", flush=True)
+
+
+@contextmanager
+def app_on(folder):
+    """A new server, and a browser with nothing in its cache."""
+    server = Server(folder)
+    try:
+        with sync_playwright() as playwright:
+            page = launch(playwright).new_page(viewport={"width": 1440, "height": 900})
+            page.set_default_timeout(PATIENCE_MS)
+            expect.set_options(timeout=PATIENCE_MS)
+            yield FieldPage(page, server), server
+    finally:
+        server.kill()
+
+
+def with_overviews(mosaic):
+    if not (path := mosaic.with_stem(f"{mosaic.stem}-overviews")).exists():
+        with whole(path) as draft, rasterio.open(shutil.copyfile(mosaic, draft), "r+") as file:
+            levels = range(1, (max(file.shape) // 128).bit_length())
+            file.build_overviews([2**level for level in levels], Resampling.average)
+    return path
+
+
+def tile_times_ms(server, name, view, shape):
+    """One at a time, at random zooms and places. Tiles that are cached in the browser would cost nothing."""
+    random = np.random.default_rng(0)
+    for level in random.integers(0, (max(shape) // 256).bit_length(), TILES):
+        row, col = random.integers(shape) // (256 << level)
+        started = time.perf_counter()
+        query = urlencode({"mosaic": name, "view": view})
+        with urlopen(f"{server.url}/field/tiles/{-level}/{col}/{row}?{query}") as response:
+            assert response.read()
+        yield 1000 * (time.perf_counter() - started)
+
+
+def show(mosaic):
+    with rasterio.open(mosaic) as file:
+        shape = file.shape
+    with tempfile.TemporaryDirectory(dir=mosaic.parent) as folder, app_on(folder) as (field, server):
+        os.link(mosaic, Path(folder, mosaic.name))
+        with timed(f"{mosaic.name}, from its address to the last tile"):
+            field.open(mosaic.name)
+        view = field.page.locator(".views button").first.inner_text()
+        times = sorted(tile_times_ms(server, mosaic.name, view, shape))
+        print(
+            f"  tiles: median {statistics.median(times):.0f} ms, 95% under {times[TILES * 95 // 100]:.0f} ms"
+        )
+
+
+def circles(truth, class_id):
+    room = cv2.distanceTransform((truth == class_id).view(np.uint8), cv2.DIST_L2, 3)
+    turn = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    for spot in np.random.default_rng(0).choice(np.flatnonzero(room > 4), OUTLINES_PER_CLASS):
+        row, col = divmod(int(spot), truth.shape[1])
+        radius = min(room[row, col], 30)
+        yield (col, row), np.column_stack([col + radius * np.cos(turn), row + radius * np.sin(turn)]).tolist()
+
+
+def walk(mosaic, mask, duration="2 min"):
+    with rasterio.open(mask) as file:
+        truth = file.read(1)
+    examples = {name: list(circles(truth, number)) for number, name in enumerate(CLASSES)}
+    with tempfile.TemporaryDirectory() as folder, app_on(folder) as (field, server), timed("The whole walk"):
+        shutil.copyfile(mosaic, Path(folder, mosaic.name))
+        with timed("  open"):
+            field.page.goto(f"{server.url}/field")
+            field.press("Open a mosaic")
+            field.page.get_by_text(mosaic.name).click()
+            field.wait_for_tiles()
+        with timed("  map"):
+            field.press("Map the field")
+            field.sees("Mapped with weeds")
+        with timed(f"  draw {OUTLINES_PER_CLASS * len(CLASSES)} outlines"):
+            field.step("Teach")
+            draw(field, examples)
+        with timed("  train"):
+            field.choose("For", duration)
+            field.press("Train")
+            field.sees("Apply my-model-1")
+        with timed("  apply"):
+            field.press("Apply my-model-1")
+            field.sees("The map is by my-model-1")
+        with timed("  prescribe and download"):
+            field.step("Spray")
+            assert field.download("Download the prescription").stat().st_size
+
+
+def draw(field, examples):
+    for name, outlines in examples.items():
+        field.take_pen(name)
+        for count, (centre, ring) in enumerate(outlines, start=1):
+            field.look_at(*centre, zoom=2)
+            field.wait_for_tiles()
+            field.drag(ring)
+            field.has_outlines(name, count)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--only", choices=["show", "walk"])
+    arguments = parser.parse_args()
+    if arguments.only != "walk":
+        plain = Inputs(arguments.folder, arguments.data).repeated_field(32400, 31000, tiled=True)
+        show(with_overviews(plain))
+        show(plain)
+    if arguments.only != "show" and arguments.data:
+        test = arguments.data / "weedmap/test"
+        walk(test / "images/field_001.tif", test / "masks/field_001.tif")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+import shapely
+from mosaics import noise, write_mosaic
+from rasterio.enums import Resampling
+
+from agriseg.app.field import scene as scenes
+from agriseg.app.field.outlines import Outlines, plot_shapes
+from agriseg.app.field.project import PlotGrid, Project
+from agriseg.app.field.scene import FALSE_COLOUR, NDVI, NDVI_COLOURS, TRUE_COLOUR, open_scene, write_preview
+from agriseg.app.workspace import Workspace
+from agriseg.datasets.open import open_dataset
+from agriseg.errors import InputError
+from agriseg.imagery.pixels import Window
+from agriseg.jobs.batch import no_progress
+
+RGB = ("red", "green", "blue")
+
+
+def project_of(folder, values, names=RGB, **options):
+    write_mosaic(folder / "a!b.tif", values, names, **options)
+    return Project(Workspace(folder), "a!b.tif")
+
+
+def square(left, top, side):
+    return [(left, top), (left + side, top), (left + side, top + side), (left, top + side)]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return project_of(tmp_path, noise(3))
+
+
+@pytest.fixture
+def outlines(project):
+    return Outlines(project, open_scene(project).grid)
+
+
+@pytest.mark.parametrize(
+    ("names", "views"),
+    [
+        (RGB, [TRUE_COLOUR]),
+        (("nir", "green", "red"), [FALSE_COLOUR, NDVI]),
+        ((*RGB, "nir"), [TRUE_COLOUR, FALSE_COLOUR, NDVI]),
+    ],
+)
+def test_views_follow_the_bands(tmp_path, names, views):
+    assert list(open_scene(project_of(tmp_path, noise(len(names)), names)).views) == views
+
+
+def test_ndvi_has_the_colour_of_its_legend(tmp_path):
+    values = np.array([[[1000, 3000]], [[1000, 1000]]], np.uint16)
+    picture = open_scene(project_of(tmp_path, values, ("nir", "red"))).picture(NDVI, Window(0, 0, 1, 2), 1)
+    np.testing.assert_allclose(picture[0, :, :3], [NDVI_COLOURS[0], NDVI_COLOURS[2]], atol=3)
+
+
+@pytest.mark.parametrize("helped_by", ["nothing", "overviews", "preview"])
+def test_a_reduced_view_is_the_same_however_it_is_read(tmp_path, monkeypatch, helped_by):
+    values, mask = np.full((3, 1100, 2100), 100, np.uint8), np.full((1100, 2100), True)
+    values[:, ::2, :1024], mask[:, 1536:] = 0, False
+    project = project_of(tmp_path, values, mask=mask)
+    if helped_by == "overviews":
+        with rasterio.open(project.mosaic, "r+") as file:
+            file.build_overviews([2, 4, 8], Resampling.average)
+    if helped_by != "nothing":
+        monkeypatch.setattr(scenes, "_QUICK_PIXELS", 100_000)
+    scene, everything = open_scene(project), Window(0, 0, 1100, 2100)
+    assert scene.needs_preview == (helped_by == "preview")
+    if scene.needs_preview:
+        assert scene.picture(TRUE_COLOUR, everything, 16) is None
+        write_preview(project.mosaic, None, scene.preview, progress=no_progress)
+    picture = scene.picture(TRUE_COLOUR, everything, 16)
+    assert picture.shape == (69, 132, 4)
+    assert (picture[:, :95, 3] == 255).all() and not picture[:, 98:, 3].any()
+    np.testing.assert_allclose(picture[:, :62, 0], picture[0, 80, 0] / 2, atol=6)
+
+
+def test_outlines_are_labels_that_training_reads(project, outlines):
+    outlines.add(square(0, 0, 20), "soil")
+    outlines.add(square(5, 5, 4), "weed")
+    outlines.add(square(55, 35, 100), "weed")
+    data = open_dataset(project.mosaic, labels=outlines.path)
+    classes = data.samples[0].read_labels(Window(0, 0, 40, 60)).classes
+    assert data.classes == ("soil", "weed")
+    assert np.bincount(classes.ravel())[:2].tolist() == [400 - 16, 16 + 25]
+
+
+def test_erasing_takes_the_top_outline_and_undo_goes_back_to_nothing(project, outlines):
+    def names():
+        fresh = Outlines(project, open_scene(project).grid)
+        return [shape.attributes["class"] for shape in fresh.read()]
+
+    outlines.add(square(0, 0, 20), "soil")
+    outlines.add(square(5, 5, 4), "weed")
+    for point, left in (((50, 30), ["soil", "weed"]), ((6, 6), ["soil"]), ((6, 6), [])):
+        outlines.erase(point)
+        assert names() == left
+    for left in (["soil"], ["soil", "weed"], ["soil"], []):
+        outlines.undo()
+        assert names() == left
+    assert not outlines.can_undo
+
+
+def test_a_crossed_outline_is_kept_and_an_empty_one_refused(outlines):
+    outlines.add([(0, 0), (10, 10), (10, 0), (0, 10)], "weed")
+    for points in (square(100, 100, 5), [(0, 0), (5, 5), (9, 9)], [(1, 1)]):
+        with pytest.raises(InputError, match="no pixel"):
+            outlines.add(points, "weed")
+    assert [shape.geometry.area for shape in outlines.read()] == [pytest.approx(50)]
+
+
+def test_a_column_added_in_a_gis_is_kept_and_a_damaged_file_is_left_alone(outlines, tmp_path):
+    outlines.add(square(0, 0, 20), "soil")
+    edited = tmp_path / "edited.gpkg"
+    edited.write_bytes(outlines.path.read_bytes())
+    meta, _, geometry, columns = pyogrio.raw.read(edited)
+    edited.unlink()
+    options = {"crs": meta["crs"], "geometry_type": "MultiPolygon"}
+    pyogrio.raw.write(edited, geometry, [*columns, np.array(["wet"], object)], ["class", "note"], **options)
+    edited.replace(outlines.path)
+    outlines.add(square(30, 0, 20), "weed")
+    assert [shape.attributes["note"] for shape in outlines.read()] == ["wet", None]
+    outlines.path.write_bytes(b"damaged")
+    with pytest.raises(InputError):
+        outlines.add(square(0, 0, 20), "soil")
+    assert outlines.path.read_bytes() == b"damaged"
+
+
+@pytest.mark.parametrize("last_two", [[(300, 200), (0, 200)], [(0, 200), (300, 200)]])
+def test_a_grid_fills_its_corners_in_either_order(last_two):
+    plots = plot_shapes(PlotGrid(corners=[(0, 0), (300, 0), *last_two], rows=2, columns=3, gap_percent=20))
+    assert [plot.attributes["plot"] for plot in plots] == ["R1C1", "R1C2", "R1C3", "R2C1", "R2C2", "R2C3"]
+    assert plots[5].geometry.normalize().equals_exact(shapely.box(210, 110, 290, 190).normalize(), 1e-6)
+
+
+def test_corners_that_make_no_block_are_refused():
+    with pytest.raises(InputError, match="corners"):
+        plot_shapes(PlotGrid(corners=[(0, 0), (100, 0), (20, 20), (0, 100)]))
