@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from agriseg.datasets.images import Folder, Reading
 from agriseg.datasets.layout import File, some_of, unpaired
 from agriseg.datasets.names import (
@@ -51,7 +53,8 @@ class Annotations:
     def parsing(self, file: File) -> Iterator[None]:
         """List a label file that is not as its format prescribes, and go on with the others."""
         try:
-            yield
+            with np.errstate(invalid="ignore", over="ignore"):  # `ring` refuses what comes of them.
+                yield
         except InputError as error:
             self.findings.append(Finding("unreadable", str(error), spoils=True))
         except MALFORMED as error:

@@ -29,7 +29,7 @@ class Boundary:
         placed = affine_transform(self._geometry, self._grid.transform.to_shapely())
         feature = {"type": "Feature", "properties": {}, "geometry": placed.__geo_interface__}
         crs = {"type": "name", "properties": {"name": self._grid.crs.to_wkt()}}
-        path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": [feature]}))
+        path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": [feature]}), "utf-8")
 
 
 def inset(geometry: shapely.Geometry, grid: Grid, distance_m: float) -> shapely.Geometry:

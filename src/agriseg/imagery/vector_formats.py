@@ -19,6 +19,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import shapely
 
 from agriseg.errors import MALFORMED, InputError
@@ -47,7 +48,8 @@ def read_layers(path: Path) -> list[Layer]:
         raise InputError(f"{path}: there is no such file.")
     _require_size(path, path.stat().st_size)
     try:
-        return list(reader(path))
+        with np.errstate(invalid="ignore"):  # Coordinates are checked when they are placed.
+            return list(reader(path))
     except (*MALFORMED, zipfile.BadZipFile, zlib.error, lzma.LZMAError, shapely.errors.ShapelyError) as error:
         raise InputError(
             f"{path}: this is not a readable {path.suffix.lower()} file ({error}). Export it again."
