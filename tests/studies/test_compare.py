@@ -5,12 +5,14 @@ import importlib
 import shutil
 import signal
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from clusters import running_cluster
 from PIL import Image
-from quick_training import CLASSES, write_spots
+from quick_training import CLASSES, tiny_network, write_spots
 
 import agriseg
 from agriseg.studies import compare as comparing
@@ -228,6 +230,45 @@ def test_mistakes_are_refused_before_any_run(tmp_path, cli, old, new, message):
     assert (status, message in errors, bench.output.exists()) == (2, True, False)
 
 
+def test_the_agrifusion_study_runs_on_tiles_with_overlapping_labels(tmp_path):
+    random, all_rows = np.random.default_rng(0), np.full((64, 64), 255, np.uint8)
+    weeds, water = (all_rows * (np.arange(64)[:, None] < rows) for rows in (32, 16))
+    for part, fields in {"train": "ABCDE", "val": "V"}.items():
+        for field in fields:
+            pictures = {
+                "images/rgb": random.integers(255, size=(64, 64, 3), dtype=np.uint8),
+                "images/nir": weeds,
+            }
+            pictures |= {
+                "boundaries": all_rows,
+                "masks": all_rows,
+                "labels/weed_cluster": weeds,
+                "labels/water": water,
+            }
+            for folder, picture in pictures.items():
+                (tmp_path / "data" / part / folder).mkdir(parents=True, exist_ok=True)
+                name = f"{field}_0-0-64-64.{'jpg' if 'images' in folder else 'png'}"
+                Image.fromarray(picture).save(tmp_path / "data" / part / folder / name)
+    study = tomllib.loads(
+        (Path(__file__).parents[2] / "studies" / "agrifusion-paper.toml").read_text("utf-8")
+    )
+    study |= {"seeds": [0], "networks": [tiny_network]}
+    study["recipe"] = {
+        "base": study["recipe"],
+        "crop_px": 64,
+        "batch": 2,
+        "epochs": 10,
+        "learning_rate": 0.05,
+    }
+    result = agriseg.compare(study, tmp_path / "out", data=tmp_path / "data", device="cpu")
+    network = result.networks["tiny_network"]
+    assert (network.runs[0].settings["steps"], network.tests["test"].groups) == (20, ["V"])
+    found = scores(result, "tiny_network")
+    assert found["overlap_miou"][0] > found["miou"][0] + 0.1
+    assert "Overlap mIoU" in result.tables[0].columns
+
+
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_scores(finished, tmp_path):
     expected = scores(finished.run()[0])
     for folder in finished.output.glob("runs/own-linear-*"):

@@ -10,7 +10,7 @@ from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
 from agriseg.jobs.batch import no_progress
 from agriseg.studies.digests import CACHE, digest_parts
-from agriseg.studies.parts import open_parts
+from agriseg.studies.parts import ids_among, open_parts
 from agriseg.studies.spec import read_study
 
 
@@ -67,6 +67,14 @@ def test_an_extra_test_set_loses_what_was_trained_on(data, tmp_path):
     parts = parts_of(data, tests=[{"name": "more", "data": write_spots(tmp_path / "more", 23)}])
     assert len(parts.tests["more"].test) == 7
     assert "Left out of more" in parts.notes[-1]
+
+
+def test_an_extra_test_sets_classes_match_by_name(data, tmp_path):
+    more = {"name": "more", "data": write_spots(tmp_path / "more", 22)}
+    parts = parts_of(data, tests=[more | {"classes": ["Spot", "ground"]}])
+    assert ids_among(CLASSES, parts.tests["more"]) == [1, 0]
+    with pytest.raises(InputError, match="the study has no class grape"):
+        parts_of(data, tests=[more | {"classes": ["ground", "grape"]}])
 
 
 def test_a_mosaic_gives_blocks_to_validation(tmp_path):

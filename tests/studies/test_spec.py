@@ -29,6 +29,10 @@ def test_notepads_file_reads_the_same(tmp_path):
     assert read(tmp_path, text.replace("\n", "\r\n"), "utf-8-sig") == read(tmp_path, text)
 
 
+def test_text_pasted_from_a_web_page_reads_the_same(tmp_path):
+    assert read(tmp_path, GOOD.replace(" ", "\xa0")) == read(tmp_path, GOOD)
+
+
 def test_paths_start_at_the_study_and_data_replaces_them(tmp_path):
     assert read(tmp_path, GOOD).data == tmp_path / "plots"
     assert read_study(tmp_path / "study.toml", Path("other")).data == Path("other").absolute()

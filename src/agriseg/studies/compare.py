@@ -23,6 +23,8 @@ from agriseg.studies.setups import Setup, find_architecture, make_setup
 from agriseg.studies.spec import Study, read_study
 from agriseg.studies.stored import Contender, Index, ScoredSet
 from agriseg.studies.tables import Table, make_tables
+from agriseg.training.devices import choose_device
+from agriseg.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ def compare(
     wanted, folder = read_study(source, None if data is None else Path(data)), Path(output)
     modules = (source.parent if isinstance(source, Path) else Path()).absolute()
     _require_sensible(wanted, folder, modules, str(source) if isinstance(source, Path) else "The study")
+    _require_device(device if scheduler is None else "cpu")
 
     progress("Reading the data", 0)
     parts = open_parts(wanted)
@@ -114,6 +117,13 @@ def _require_sensible(study: Study, output: Path, modules: Path, where: str) -> 
             raise InputError(f"{where}: {error}") from error
 
 
+def _require_device(name: str) -> None:
+    team = Team.from_environment()
+    if team.size > 1:
+        raise InputError("A study does not run under torchrun. Spread its runs with --scheduler.")
+    choose_device(name, team)
+
+
 def _index(study: Study, parts: Parts, digests: Digests, setups: Sequence[Setup]) -> Index:
     blank = {test.name for test in study.tests if test.only_background}
     tests = [
@@ -150,7 +160,7 @@ def _index(study: Study, parts: Parts, digests: Digests, setups: Sequence[Setup]
 
 def _save_plan(folder: Path, index: Index, digests: Digests, parts: Parts) -> None:
     for test in index.tests:
-        save_truth(folder, test, choose_examples(parts.tests[test.name]))
+        save_truth(folder, test, parts.tests[test.name], index.classes)
     digests.save(folder / CACHE)
     index.save(folder / stored.STUDY)
 

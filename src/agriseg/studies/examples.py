@@ -1,6 +1,6 @@
 """A few test images with their labels, and what each run made of them."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from agriseg.imagery.pixels import NODATA, Window
 from agriseg.jobs.outputs import whole
 from agriseg.models.classify import classify
 from agriseg.models.model import Model
-from agriseg.studies.parts import within
+from agriseg.studies.parts import ids_among, within
 from agriseg.studies.stored import ScoredSet, example_file
 
 SHOWN = 4
@@ -39,8 +39,11 @@ def choose_examples(data: Dataset) -> dict[Sample, Window]:
     return chosen
 
 
-def save_truth(output: Path, test: ScoredSet, examples: Mapping[Sample, Window]) -> None:
-    for number, (sample, window) in enumerate(examples.items()):
+def save_truth(output: Path, test: ScoredSet, data: Dataset, classes: Sequence[str]) -> None:
+    """The labels get the ids of the study's `classes`, as the predictions have."""
+    ids = np.full(NODATA + 1, NODATA, np.uint8)
+    ids[: len(data.classes)] = ids_among(classes, data)
+    for number, (sample, window) in enumerate(choose_examples(data).items()):
         with closing(sample.open_image()) as image:
             bands = display_bands(image.bands)
             pixels = image.read(window, bands)
@@ -48,12 +51,12 @@ def save_truth(output: Path, test: ScoredSet, examples: Mapping[Sample, Window])
         if (pixels.values.dtype != np.uint8 or bands != RGB) and pixels.valid.any():
             picture *= _GROUND_LEVEL / np.maximum(np.median(pixels.values[:, pixels.valid], axis=1), 1e-9)
         _save(example_file(output, test, number, "image"), picture.clip(0, 255))
-        labels = np.where(pixels.valid, sample.read_labels(window).classes, np.uint8(NODATA))
+        labels = np.where(pixels.valid, ids[sample.read_labels(window).classes], np.uint8(NODATA))
         _save(example_file(output, test, number, "labels"), _small(labels))
 
 
-def save_predictions(folder: Path, test: ScoredSet, examples: Mapping[Sample, Window], model: Model) -> None:
-    for number, (sample, shown) in enumerate(examples.items()):
+def save_predictions(folder: Path, test: ScoredSet, data: Dataset, model: Model) -> None:
+    for number, (sample, shown) in enumerate(choose_examples(data).items()):
         classes = np.full(shown[2:], NODATA, np.uint8)
         with closing(sample.open_image()) as image:
             for window, part in classify(model, image, []):

@@ -60,7 +60,7 @@ def _gap(name: str, metric: str, own: Scored, reference: Scored, index: Index) -
     chosen = tests[index.seed_test]
     p = bonferroni(chosen.p, len(index.networks) - 1) if chosen else None
     redrawn = None
-    if own.resampled and reference.resampled:
+    if own.resampled and own.groups == reference.groups:
         redrawn = interval(own.resampled[metric] - reference.resampled[metric], index.alpha)
     is_better = (a.mean > b.mean) != (metric == "false_share")
     verdict = _verdict(is_better, p, redrawn, index.alpha)

@@ -14,6 +14,7 @@ import numpy as np
 from agriseg.datasets.checks import check
 from agriseg.datasets.groups import group_by_name
 from agriseg.datasets.layout import some_of
+from agriseg.datasets.names import is_ground
 from agriseg.datasets.open import open_dataset, raise_if_spoiled
 from agriseg.datasets.sample import Dataset, Labels, Part, Region, Sample
 from agriseg.datasets.split import leaks, partition, split
@@ -170,6 +171,7 @@ def _open_extra(extra: ExtraTest, study: Study, training: Dataset, notes: list[s
         if extra.only_background
         else _open(source, extra.classes or training.classes)
     )
+    ids_among(training.classes, data)
     samples = _marked(data.every_sample, "test")
     together = replace(training, test=samples)
     raise_if_spoiled(survey(together).findings)
@@ -180,6 +182,19 @@ def _open_extra(extra: ExtraTest, study: Study, training: Dataset, notes: list[s
         names = some_of(sample.name for sample in samples if sample in seen)
         notes.append(f"Left out of {extra.name}, as copies of training or validation images: {names}.")
     return replace(data, samples=(), validation=(), test=tuple(s for s in samples if s not in seen))
+
+
+def ids_among(classes: Sequence[str], test: Dataset) -> list[int]:
+    """The place of each of a test set's classes among the study's, which must have them all."""
+    ids = {name.casefold(): id_ for id_, name in enumerate(classes)}
+    if is_ground(test.classes[0]):
+        ids.setdefault(test.classes[0].casefold(), classes.index(background_of(classes)[0]))
+    if unknown := [name for name in test.classes if name.casefold() not in ids]:
+        raise InputError(
+            f"{test.path}: the study has no class {some_of(unknown)}. Its classes are {', '.join(classes)}; "
+            "name this test set's classes with those."
+        )
+    return [ids[name.casefold()] for name in test.classes]
 
 
 def _unlabelled(source: Source, training: Dataset) -> Dataset:

@@ -62,7 +62,7 @@ def _run_rows(results: Results) -> Iterator[dict[str, object]]:
                 metrics = network.tests[test.name].metrics
                 yield (
                     {"test": test.name, "network": network.name, "seed": seed}
-                    | run.model_dump(include={"initial_weights", "parameters", "gmac", "seconds"})
+                    | run.model_dump(include={"initial_weights", "parameters", "gmac", "seconds", "device"})
                     | {"latency_ms": network.latency_ms, "steps": run.settings["steps"]}
                     | {metric: values.get(seed) for metric, values in metrics.items()}
                 )

@@ -40,13 +40,13 @@ class Scored:
         return Spread.of(list(self.metrics[metric].values())) if metric in self.metrics else None
 
     @property
-    def groups(self) -> int:
-        return max((len(scores.groups) for scores in self.seeds.values()), default=0)
+    def groups(self) -> list[str]:
+        return list(next(iter(self.seeds.values())).groups)
 
     @cached_property
     def resampled(self) -> dict[str, NDArray[np.float64]]:
         """The main metrics, as means of the seeds, on test sets of redrawn fields, plants or photos."""
-        if self.groups < FEWEST_GROUPS:
+        if len(self.groups) < FEWEST_GROUPS:
             return {}
         matrices = np.array([list(scores.groups.values()) for scores in self.seeds.values()])
         hits, both = matrices.diagonal(axis1=2, axis2=3), matrices.sum(2) + matrices.sum(3)

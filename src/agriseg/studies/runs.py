@@ -1,10 +1,10 @@
 """One run: a network and a seed, trained and scored, here or on a cluster's worker."""
 
-import csv
+import math
 import re
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from agriseg.networks.network import Network
 from agriseg.scoring.evaluate import evaluate
 from agriseg.scoring.result import Evaluation
 from agriseg.studies import stored
-from agriseg.studies.examples import choose_examples, save_predictions
+from agriseg.studies.examples import save_predictions
 from agriseg.studies.parts import Parts
 from agriseg.studies.setups import Setup
 from agriseg.studies.stored import Run, ScoredSet, Scores
@@ -77,7 +77,7 @@ class Runner:
             model = load_model(folder / stored.MODEL)
             for test in self.unscored(job):
                 data = self.parts.tests[test.name]
-                save_predictions(folder, test, choose_examples(data), model)
+                save_predictions(folder, test, data, model)
                 scores = _by_group(score(model, data, self.progress))
                 scores.save(stored.scores_file(self.output, job.run, test))
 
@@ -90,24 +90,24 @@ class Runner:
             )
         if result.interrupted:  # Fewer steps than the others had are no result.
             raise KeyboardInterrupt
-        with result.log.open(encoding="utf-8", newline="") as file:
-            log = list(csv.DictReader(file))
         return Run(
             settings=job.setup.settings | {"seed": job.seed},
             agriseg_version=version("agriseg"),
             initial_weights=result.card.initial_weights,
             parameters=parameters,
             gmac=cost,
-            seconds=float(log[-1]["seconds"]),
-            curves={
-                key: [(int(row["step"]), float(row[key])) for row in log if row.get(key)]
-                for key in ("loss", "miou")
-            },
+            seconds=result.seconds,
+            device=result.device,
+            curves={key: _points(result.curve, key) for key in ("loss", "miou")},
         )
 
 
 def score(model: Model, data: Dataset, progress: Progress) -> Evaluation:
     return evaluate(model, data, classes=data.classes, outlines=True, progress=progress)
+
+
+def _points(log: Sequence[Mapping[str, float]], key: str) -> list[tuple[int, float]]:
+    return [(int(row["step"]), row[key]) for row in log if math.isfinite(row.get(key, math.nan))]
 
 
 def _size_and_cost(network: Network) -> tuple[int, float]:

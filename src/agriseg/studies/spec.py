@@ -187,7 +187,7 @@ def read_study(source: Path | Mapping[str, Any], data: Path | None = None) -> St
 def _parse(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such study file. Check the path.")
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -61,6 +61,7 @@ class Run(Stored):
     parameters: int
     gmac: float
     seconds: float
+    device: str | None = None
     curves: dict[str, list[tuple[int, float]]]
     """By step: the training `loss` and the validation `miou`."""
 

@@ -64,7 +64,7 @@ def _scores(results: Results, test: ScoredSet, where: str) -> Table:
         ]
         for name, each in scored.items()
     ]
-    groups = max(each.groups for each in scored.values())
+    groups = max(len(each.groups) for each in scored.values())
     caption = f"Percent, mean ± standard deviation over seeds, on {test.images} test image(s). "
     if test.only_background:
         caption += "All their pixels are background; this is the share that was given another class. "
