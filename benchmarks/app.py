@@ -85,7 +85,7 @@ def show(mosaic):
         os.link(mosaic, Path(folder, mosaic.name))
         with timed(f"{mosaic.name}, from its address to the last tile"):
             field.open(mosaic.name)
-        view = field.page.locator(".views button").first.inner_text()
+        view = field.page.locator(".views button").first.text_content()
         times = sorted(tile_times_ms(server, mosaic.name, view, shape))
         print(
             f"  tiles: median {statistics.median(times):.0f} ms, 95% under {times[TILES * 95 // 100]:.0f} ms"

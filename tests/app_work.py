@@ -13,10 +13,12 @@ def write_slowly(path, progress):
             time.sleep(0.05)
 
 
-def count_until_stopped(notify):
+def count_until_stopped(progress, notify):
     try:
         while True:
             notify("counting")
+            progress("Counting", 0)
             time.sleep(0.05)
     except KeyboardInterrupt:
+        progress("Saving", 1)
         return "kept"

@@ -5,6 +5,7 @@ import re
 import shutil
 import zipfile
 
+import numpy as np
 import pyogrio
 import pytest
 import shapely
@@ -50,12 +51,6 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     with page.expect_response(lambda response: "view=NDVI" in response.url and response.ok):
         field.press("NDVI")
 
-    field.press("Map the field")
-    field.press("Cancel")
-    expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
-    folder = results(server, "north/field.tif") / "map"
-    assert not folder.exists()
-
     field.step("Plots")
     field.press("Draw a grid")
     field.sees("four corners")
@@ -71,6 +66,7 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     expect(shown).to_contain_text(f"{100 * float(plots[0]['crop_share']):.1f}")
 
     field.step("Map")
+    folder = results(server, "north/field.tif") / "map"
     summary = json.loads((folder / "summary.json").read_bytes())
     field.sees(f"{summary['classes']['weed']['area_ha'] * 1e4:.1f} m²")
     assert field.download("GeoTIFF").read_bytes() == (folder / "classes.tif").read_bytes()
@@ -84,6 +80,17 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     expect(page.locator(".leaflet-image-layer")).to_be_visible()
     with zipfile.ZipFile(field.download("Download the prescription")) as archive:
         assert archive.read("Rx/field.shp") == expected.path.read_bytes()
+
+
+def test_a_large_mosaic_gets_an_overview_and_its_mapping_can_be_cancelled(field, page, server):
+    write_mosaic(server.folder / "large.tif", np.tile(noise(3, 64, 64), (80, 80)), RGB, tiled=True)
+    field.open("large.tif")
+    assert len(list(results(server, "large.tif").glob(".preview-*.tif"))) == 1
+    field.press("Map the field")
+    field.press("Cancel")
+    expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
+    expect(page.get_by_role("button", name="Map the field")).to_be_enabled()
+    assert not (results(server, "large.tif") / "map").exists()
 
 
 def test_outline_train_and_apply(field, page, server, demo):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from nicegui import ui
+from nicegui import binding, ui
 from nicegui.events import UiEventArguments, handle_event
 
 from agriseg.app import jobs
@@ -20,6 +20,8 @@ class JobView:
     `on_done` gets the result of each job that ends while the page is open. `buttons` hide while one runs.
     """
 
+    is_idle = binding.BindableProperty()
+
     def __init__(
         self,
         workspace: Workspace,
@@ -29,6 +31,7 @@ class JobView:
         cancel: str = "Cancel",
     ) -> None:
         self._workspace, self._key, self._on_done, self._buttons = workspace, key, on_done, buttons
+        self.is_idle = not jobs.is_running(key)
         job = jobs.latest.get(key)
         # A failure while no tab was open is still news.
         self._settled = job if job and (job.was_seen or job.state == "done") else None
@@ -42,10 +45,6 @@ class JobView:
         self._box.visible = False
         ui.timer(_POLL_S, self._follow)
 
-    @property
-    def is_idle(self) -> bool:
-        return not jobs.is_running(self._key)
-
     def start(self, call: Callable[..., object]) -> None:
         jobs.start(self._key, call)
         self._follow()
@@ -55,7 +54,7 @@ class JobView:
         if job is None or job is self._settled:
             return
         state = job.state
-        self._box.visible = state == "running"
+        self.is_idle, self._box.visible = state != "running", state == "running"
         for button in self._buttons:
             button.visible = state != "running"
         self._error.text = self._workspace.shorten(job.error) if state == "failed" else ""

@@ -31,10 +31,7 @@ class Worker:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 command = [sys.executable, "-P", "-m", "agriseg.app.worker"]
-                # In a session of its own, it hears of Ctrl-C once, when the server has gone.
-                self._process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-                )
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             kind, answer = _exchange(self._process, call, listen)
         if kind == "error":
             raise InputError(answer)
@@ -42,7 +39,7 @@ class Worker:
         return result
 
     def stop(self) -> None:
-        """Interrupt the work as Ctrl-C would, and end the process."""
+        """End the process. Work in hand is interrupted, as by Ctrl-C, when it next reports progress."""
         process, self._process = self._process, None
         if process and process.stdin:
             with suppress(OSError):

@@ -1,64 +1,71 @@
 """The process in which long work runs. Calls come pickled on stdin, and answers go pickled to stdout.
 
-The end of stdin acts as Ctrl-C. So cancelling, and the death of the server, both unwind the work cleanly.
+Once stdin has ended, the next report of progress raises KeyboardInterrupt. So cancelling, and the death of
+the server, both unwind the work from a safe place, and a training still saves its model.
 """
 
-import _thread
 import os
 import pickle
 import queue
 import signal
 import threading
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from inspect import signature
-from typing import BinaryIO
 
 from agriseg.errors import InputError
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # What a library prints must not get among the answers.
-    calls: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-    lock = threading.Lock()
+class _Service:
+    def __init__(self) -> None:
+        self._requests, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)  # What a library prints must not get among the answers.
+        self._calls: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._sending = threading.Lock()
+        self._must_stop = False
 
-    def send(kind: str, *values: object) -> None:
+    def serve(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        while call := self._calls.get():
+            self._answer(call)
+
+    def _listen(self) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._calls.put(pickle.load(self._requests))
+        self._must_stop = True
+        self._calls.put(None)
+
+    def _answer(self, pickled: bytes) -> None:
+        offered = {"progress": self._progress, "notify": partial(self._send, "notify")}
+        try:
+            call = pickle.loads(pickled)
+            wanted = offered.keys() & signature(call).parameters.keys()
+            self._send("result", call(**{name: offered[name] for name in wanted}))
+        except KeyboardInterrupt:
+            self._send("error", "The work was stopped.")
+        except (InputError, OSError) as error:
+            self._send("error", str(error))
+        except Exception as error:
+            traceback.print_exc()
+            self._send("error", f"agriseg failed with {error!r}. The terminal shows where.")
+
+    def _progress(self, task: str, share: float) -> None:
+        if self._must_stop:
+            self._must_stop = False
+            raise KeyboardInterrupt
+        self._send("progress", task, share)
+
+    def _send(self, kind: str, *values: object) -> None:
         message = pickle.dumps((kind, *values))
-        with lock, suppress(OSError):  # With the server gone, a training can still save its model.
-            answers.write(message)
-            answers.flush()
-
-    with suppress(KeyboardInterrupt):
-        threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
-        while call := calls.get():
-            _answer(call, send)
-    os._exit(0)  # Tearing PyTorch down takes seconds, and gains nothing.
-
-
-def _listen(requests: BinaryIO, calls: queue.SimpleQueue[bytes | None]) -> None:
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            calls.put(pickle.load(requests))
-    _thread.interrupt_main()
-    calls.put(None)
-
-
-def _answer(pickled: bytes, send: Callable[..., None]) -> None:
-    try:
-        call = pickle.loads(pickled)
-        wanted = signature(call).parameters.keys() & {"progress", "notify"}
-        send("result", call(**{name: partial(send, name) for name in wanted}))
-    except (InputError, OSError) as error:
-        send("error", str(error))
-    except Exception as error:
-        traceback.print_exc()
-        send("error", f"agriseg failed with {error!r}. The terminal shows where.")
+        with self._sending, suppress(OSError):  # The server may be gone.
+            self._answers.write(message)
+            self._answers.flush()
 
 
 if __name__ == "__main__":
-    main()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal's Ctrl-C is for the server.
+    _Service().serve()
+    os._exit(0)  # Tearing PyTorch down takes seconds, and gains nothing.

@@ -125,12 +125,12 @@ class MapStep:
                     ui.label(name).classes("one-line grow")
                     ui.label(_area(found, figures))
                     ui.label(f"{found.share:.1%}").classes("muted w-12 text-right")
-        for note in figures.notes:
-            notice(note)
         with ui.row().classes("gap-2"):
             for name, text in _DOWNLOADS.items():
                 download(self._workspace, text, self._project.file("map", name)).props("padding='4px 9px'")
         ui.label("Mistakes on the map? Correct them under Teach.").classes("muted")
+        for note in figures.notes:
+            notice(note)
 
 
 def _area(found: ClassFigures, figures: MapFigures) -> str:

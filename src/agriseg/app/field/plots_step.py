@@ -7,7 +7,7 @@ from nicegui import ui
 
 from agriseg.app.downloads import download
 from agriseg.app.field.outlines import MOST_PLOTS_A_SIDE, plot_shapes, write_shapes
-from agriseg.app.field.project import PlotGrid
+from agriseg.app.field.project import PlotGrid, Point
 from agriseg.app.field.session import Session
 from agriseg.app.field.viewer import drawn
 from agriseg.app.frame import explained, notice
@@ -63,7 +63,7 @@ class PlotsStep:
             "Click the block's four corners in turn. Row 1 runs from the first to the second."
         )
 
-    def _place(self, corners: list[tuple[float, float]]) -> None:
+    def _place(self, corners: list[Point]) -> None:
         earlier = self._project.settings().grid
         self._use_grid(
             earlier.model_copy(update={"corners": corners}) if earlier else PlotGrid(corners=corners)

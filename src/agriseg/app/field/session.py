@@ -35,7 +35,7 @@ class Session:
         with stage:
             self.viewer = Viewer(project.name, scene.grid)
             self._view = ui.toggle(list(scene.views), value=next(iter(scene.views)), on_change=self._show)
-            self._view.classes("floating views")
+            self._view.classes("floating views").set_visibility(len(scene.views) > 1)
             fit = ui.button(icon="crop_free", color=None, on_click=lambda: self.viewer.run_method("fit"))
             fit.classes("floating whole").props('aria-label="Show the whole field"')
             self.hint = ui.label().classes("floating hint")

@@ -19,7 +19,7 @@ from agriseg.field.spray.sheet import Prescription
 from agriseg.imagery.crs import WGS84, reproject
 from agriseg.imagery.ground import Grid
 from agriseg.jobs.batch import Progress
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.outputs import remove_unfinished, whole
 from agriseg.reports.page import image_uri
 
 SPRAY_COLOUR = (0, 120, 255)
@@ -28,6 +28,7 @@ _PICTURE_PX = 2400
 
 def map_mosaic(mosaic: Path, folder: Path, stamp: str, *, progress: Progress, **options: Any) -> None:
     """`map_field` into the app's own `folder`, whose old map stays until the new one is whole."""
+    remove_unfinished(folder)
     with whole(folder, outdated=[entry.name for entry in folder.glob("*")]) as draft:
         (result,) = agriseg.map_field(mosaic, draft.with_name("new"), progress=progress, **options).results
         result.folder.rename(draft)

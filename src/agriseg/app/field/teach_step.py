@@ -10,6 +10,7 @@ from nicegui import events, ui
 from agriseg.app import tasks
 from agriseg.app.downloads import download
 from agriseg.app.field.outlines import CLASS, Outlines
+from agriseg.app.field.project import Point
 from agriseg.app.field.session import Session
 from agriseg.app.field.viewer import css, drawn, swatch
 from agriseg.app.frame import complain, explained, notice
@@ -39,7 +40,7 @@ class TeachStep:
             self._workspace, f"train:{self._project.name}", self._training, lambda _: session.refresh()
         )
         self._outcome = ui.column().classes("stack")
-        session.viewer.on_drawn("outline", lambda points: self._edit(self._outlines.add, points, self._pen))
+        session.viewer.on_drawn("outline", self._add_outline)
         session.viewer.on_drawn("erase", lambda points: self._edit(self._outlines.erase, points[0]))
         ui.keyboard(self._undo_on_control_z)
 
@@ -116,6 +117,10 @@ class TeachStep:
             return
         self._pen, self._is_erasing = extended[-1], False
         self._session.change(classes=list(extended))
+
+    def _add_outline(self, points: list[Point]) -> None:
+        if self._pen:
+            self._edit(self._outlines.add, points, self._pen)
 
     def _edit(self, change: Callable[..., None], *arguments: object) -> None:
         with explained(self._workspace):
