@@ -30,6 +30,7 @@ def test_it_picks_a_network_and_learns(data, options, architecture):
     assert agriseg.evaluate(result.model, data).miou > 0.85
     assert "Worst cases" in result.report.read_text("utf-8")
     assert result.log.read_text().startswith("step,seconds,loss,miou")
+    assert len(result.curve) > 10 and result.curve[-1]["loss"] < result.curve[0]["loss"]
 
 
 def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):

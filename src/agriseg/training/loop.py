@@ -24,6 +24,7 @@ from agriseg.training.validation import Validation, validate
 
 CHECKPOINT_EVERY_S = 30
 MOST_VALIDATIONS = 10
+MOST_LOG_ROWS = 20
 TRAINING_PER_VALIDATION = 25
 """Pixels trained on for each one validated, which keeps validation near 1% of the time."""
 OVERFIT_GAP = 0.05
@@ -83,12 +84,16 @@ class Trainer:
     def _train(
         self, passes: Iterator[Pass], budget: Budget, checkpoint: Checkpoint, progress: Progress
     ) -> None:
-        saved_at, logged_share = self.seconds, budget.share_used(self.seconds, self.step)
+        saved_at = self.seconds
+        validated_share = logged_share = budget.share_used(self.seconds, self.step)
         started = time.monotonic() - self.seconds
         while (share := budget.share_used(self.seconds, self.step)) < 1 and not self.interrupted:
             self._learn(self._of_one_step(passes, started + budget.seconds), share)
-            if share - logged_share >= 1 / MOST_VALIDATIONS and self._has_earned_validation():
+            if share - validated_share >= 1 / MOST_VALIDATIONS and self._has_earned_validation():
                 self._record()
+                validated_share = logged_share = share
+            elif share - logged_share >= 1 / MOST_LOG_ROWS:
+                self._add_row({})
                 logged_share = share
             self.seconds, stops = self.team.largest(time.monotonic() - started, self._asked_to_stop)
             self.interrupted = bool(stops)
@@ -116,8 +121,14 @@ class Trainer:
                 "Check the images with `agriseg inspect`."
             )
 
+    @property
+    def _last_validated(self) -> dict[str, float]:
+        return next((row for row in reversed(self.log) if "miou" in row), {})
+
     def _has_earned_validation(self) -> bool:
-        trained = len(self._losses) * self.recipe.batch * self.recipe.crop_px**2
+        trained = (
+            (self.step - self._last_validated.get("step", 0)) * self.recipe.batch * self.recipe.crop_px**2
+        )
         return trained >= TRAINING_PER_VALIDATION * sum(held.valid.size for held in self.held_out) / 3
 
     def _validate(self) -> Validation | None:
@@ -127,14 +138,17 @@ class Trainer:
         with fastest_kernels(False):
             return validate(self.network, self.card, self.held_out, self.learner.device.place, self.team)
 
-    def _record(self) -> Validation | None:
-        result = self._validate()
-        scores = result.scores if result else {}
+    def _add_row(self, scores: dict[str, float]) -> None:
+        """Its loss is the mean since the row before."""
         loss = float(np.mean(self._losses)) if self._losses else math.nan
         if self.log and self.log[-1]["step"] == self.step:
             loss = self.log.pop()["loss"]
         self.log.append({"step": self.step, "seconds": self.seconds, "loss": loss, **scores})
         self._losses = []
+
+    def _record(self) -> Validation | None:
+        result = self._validate()
+        self._add_row(result.scores if result else {})
         if result and _overall(result) > self.best["score"]:
             weights = {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
             self.best = {"score": _overall(result), "weights": weights}
@@ -148,9 +162,10 @@ class Trainer:
         return last
 
     def _status(self) -> str:
-        recent = f", loss {np.mean(self._losses[-20:]):.3f}" if self._losses else ""
+        losses = self._losses[-20:] or [row["loss"] for row in self.log[-1:]]
+        recent = f", loss {np.mean(losses):.3f}" if losses else ""
         names = {"miou": "mIoU", "sbd": "SBD"}
-        last = self.log[-1] if self.log else {}
+        last = self._last_validated
         scores = "".join(f", {shown} {last[name]:.1%}" for name, shown in names.items() if name in last)
         if self.learner.recent_pairs:
             scores = (

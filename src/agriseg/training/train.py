@@ -54,7 +54,7 @@ class TrainingResult:
     steps: int
     seconds: float
     curve: list[dict[str, float]]
-    """The log's rows: `step`, `seconds`, `loss` and the validation scores."""
+    """The log's rows: `step`, `seconds`, `loss` and, in some of them, the validation scores."""
     recipe: Recipe
     device: str
     interrupted: bool
