@@ -29,9 +29,9 @@ def test_a_users_module_trains_and_then_measures_and_maps(tmp_path):
         Image.fromarray(np.uint8(photo[..., 0] < 140)).save(
             tmp_path / "data" / "masks" / f"{'abcdef'[i]}.png"
         )
-    recipe = Recipe(crop_px=64, batch=2, learning_rate=0.02)
+    recipe = Recipe(crop_px=64, batch=2, learning_rate=0.1, orthogonalise=False)
     trained = agriseg.train(
-        tmp_path / "data", tmp_path / "own.agriseg", arch=tiny, classes=LEAF.classes, steps=30, recipe=recipe
+        tmp_path / "data", tmp_path / "own.agriseg", arch=tiny, classes=LEAF.classes, steps=40, recipe=recipe
     )
     assert trained.card.architecture == "own:tiny"
 

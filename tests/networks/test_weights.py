@@ -129,6 +129,11 @@ def test_baselines_take_the_weights_that_timm_publishes(name, source, tmp_path):
     assert any(torch.equal(stem, tensor) for tensor in state.values())
 
 
+def test_another_transformers_weights_do_not_fit_mit(tmp_path):
+    with pytest.raises(InputError, match=r"do not fit the network.*pvt_v2_b1"):
+        load_imagenet(weightless("segformer-b1"), [published(tmp_path, "test_vit")[0]])
+
+
 @pytest.mark.parametrize("name", ["broken.safetensors", "broken.pth"])
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>"])
 def test_a_broken_download_is_named(name, content, tmp_path):

@@ -57,34 +57,26 @@ class Branches(nn.Module):
         super().__init__()
         self.bands, self.main, self.second = bands, main, second
         self.strides = list(aligned)
-        shared = (
-            {stride: width for stride, width in second.width_at.items() if stride in aligned}
-            if second
-            else {}
-        )
+        other = second.width_at if second else {}
+        fused = [stride for stride in aligned if stride in other]
         if not align_second:
-            aligned = {**aligned, **shared}
-        self.align_main = _aligners(main, aligned)
-        self.align_second = (
-            _aligners(second, aligned if align_second else dict.fromkeys(shared))
-            if second
-            else nn.ModuleDict()
-        )
+            aligned = {stride: other.get(stride, width) for stride, width in aligned.items()}
+        self.align_main = _aligners(main.width_at, aligned)
+        self.align_second = _aligners(other, {s: aligned[s] if align_second else None for s in fused})
         widths = {stride: width or main.width_at[stride] for stride, width in aligned.items()}
-        gated = [] if fusion == "concatenate" else shared
+        gated, doubled = ([], fused) if fusion == "concatenate" else (fused, [])
         self.gates = nn.ModuleDict(
             {str(s): Aff(widths[s], Context(s if local else None), fusion) for s in gated}
         )
-        self.widths = [width * (2 if s in shared and not gated else 1) for s, width in widths.items()]
+        self.widths = [2 * width if stride in doubled else width for stride, width in widths.items()]
 
     def forward(self, image: Tensor, present: Tensor) -> tuple[list[Tensor], Outputs]:
         """The fused maps from fine to coarse, and any mean gate as the output `gates`."""
         maps = self._aligned(self.main, self.align_main, image)
         if self.second is None:
             return list(maps.values()), {}
-        has_other = present[:, [self.bands.index(band) for band in self.second.bands]].amax(1)[
-            :, None, None, None
-        ]
+        channels = [self.bands.index(band) for band in self.second.bands]
+        has_other = present[:, channels].amax(1)[:, None, None, None]
         gates = []
         for key, other in self._aligned(self.second, self.align_second, image).items():
             if self.gates:
@@ -106,12 +98,7 @@ class Branches(nn.Module):
         return self.main.published() + (self.second.published() if self.second else [])
 
 
-def _aligners(backbone: Backbone, aligned: Mapping[int, int | None]) -> nn.ModuleDict:
-    own = backbone.width_at
+def _aligners(own: Mapping[int, int], aligned: Mapping[int, int | None]) -> nn.ModuleDict:
     return nn.ModuleDict(
-        {
-            str(s): nn.Conv2d(own[s], width, 1) if width else nn.Identity()
-            for s, width in aligned.items()
-            if s in own
-        }
+        {str(s): nn.Conv2d(own[s], width, 1) if width else nn.Identity() for s, width in aligned.items()}
     )

@@ -69,6 +69,7 @@ class MiT(Backbone):
         return {
             key: tensor[tuple(map(slice, own[key].shape))] if ".mlp." in key else tensor
             for key, tensor in state.items()
+            if key in own
         }
 
 

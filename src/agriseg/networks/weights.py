@@ -1,13 +1,11 @@
 """Starting weights: ImageNet encoders, or an earlier model with other bands and classes."""
 
-import pickle
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -62,14 +60,7 @@ def _read(path: Path) -> State:
             return load_file(path)
         saved = torch.load(path, map_location="cpu", weights_only=True)  # Tensors alone: no code runs.
         return {key: x for key, x in saved.get("state_dict", saved).items() if isinstance(x, Tensor)}
-    except (
-        SafetensorError,
-        OSError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        AttributeError,
-    ) as error:
+    except Exception as error:  # A broken pickle may raise anything.
         raise InputError(
             f"{path}: cannot be read as a file of weights. Give a .safetensors, .pth or .bin file that holds "
             "only tensors, or download it again."

@@ -5,7 +5,7 @@ from typing import Any
 
 import timm
 import torch
-from timm.layers.pos_embed_rel import resize_rel_pos_bias_table
+from timm.layers.pos_embed_rel import resize_rel_pos_bias_table_simple
 from timm.models.swin_transformer import SwinTransformerStage
 from torch import Tensor, nn
 
@@ -49,7 +49,9 @@ class Swin(Backbone):
 
 def _with_wider_windows(published: State) -> State:
     return {
-        key: resize_rel_pos_bias_table(tensor, (WINDOW, WINDOW), ((2 * WINDOW - 1) ** 2, tensor.shape[1]))
+        key: resize_rel_pos_bias_table_simple(
+            tensor, (WINDOW, WINDOW), ((2 * WINDOW - 1) ** 2, tensor.shape[1])
+        )
         if key.endswith("relative_position_bias_table")
         else tensor
         for key, tensor in published.items()
