@@ -1,6 +1,6 @@
 """Two one-thread Dask workers against one, on one large mosaic and on many photos.
 
-    python benchmarks/cluster.py [--megapixels 120] [--photos 200] [--keep FOLDER]
+    python benchmarks/cluster.py [--megapixels 80] [--photos 160] [--keep FOLDER]
 
 Run it on a quiet machine with at least two cores, under Linux or Windows. Each worker is tied to one core.
 The scheduler and the client share the machine with them. Times leave out starting the workers.
@@ -51,8 +51,8 @@ def timed(job, source, output, client, workers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--megapixels", type=float, default=120)
-    parser.add_argument("--photos", type=int, default=200)
+    parser.add_argument("--megapixels", type=float, default=80)
+    parser.add_argument("--photos", type=int, default=160)
     parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for the next run")
     options = parser.parse_args()
     with ExitStack() as stack:

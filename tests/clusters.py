@@ -9,6 +9,8 @@ from pathlib import Path
 
 from distributed import Client, LocalCluster
 
+from agriseg.jobs.resume import code_digest
+
 _patched = []
 
 
@@ -21,6 +23,11 @@ class Rig:
         """Start workers until there are `count`."""
         command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, "--host", "127.0.0.1"]
         command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--memory-limit", "0"]
+        # Saving a source file while the tests run must not make a new worker another build.
+        command += [
+            "--preload",
+            f"from agriseg.jobs import resume; resume.code_digest = lambda: {code_digest()!r}",
+        ]
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
         for _ in range(count - sum(process.poll() is None for process in self.processes)):
             with (self._folder / f"worker-{len(self.processes)}.log").open("wb") as log:

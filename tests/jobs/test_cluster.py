@@ -124,21 +124,27 @@ def test_photos_give_the_local_runs_rows_though_a_worker_is_killed(rig, tmp_path
     assert measure_leaves("in", "out", model=model, dpi=100).skipped == 12
 
 
-@pytest.mark.parametrize(("hidden", "named"), [("0.png", "0.png"), (".unfinished-", "out")])
-def test_a_worker_that_cannot_see_the_files_is_named(rig, cli, tmp_path, hidden, named):
+@pytest.mark.parametrize(
+    ("hidden", "named"), [("0.png", "0.png"), (".unfinished-", "out"), (".agriseg", "leaf.agriseg")]
+)
+def test_a_worker_that_cannot_see_the_files_gets_a_message(rig, cli, tmp_path, hidden, named):
     rig.patch("pathlib:Path.exists", lambda exists, path: hidden not in path.name and exists(path))
     model = leaf_model(Path("leaf.agriseg"))
     status, _, error = cli(
         "measure", photos(Path("in"), 2), "-o", "out", "-m", model, "--scheduler", rig.address
     )
     assert (status, error.count("\n")) == (2, 1)
-    assert all(part in error for part in ("worker tcp://127.0.0.1", "cannot see", named))
+    assert all(part in error for part in ("worker", "cannot see", named))
     assert not Path("out/leaves.csv").exists()
 
 
-def test_a_worker_with_another_version_is_named(rig):
-    rig.patch("importlib.metadata:version", lambda version, name: "9.9")
-    with pytest.raises(ClusterError, match=r"worker tcp://\S+ has agriseg 9\.9"):
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [("importlib.metadata:version", "agriseg 9.9"), ("agriseg.jobs.worker:code_digest", "another build")],
+)
+def test_a_worker_with_another_agriseg_is_named(rig, target, message):
+    rig.patch(target, lambda *_: "9.9")
+    with pytest.raises(ClusterError, match=rf"worker tcp://\S+ has {message}"):
         map_field(field(Path("a.tif")), "out", model=field_model(Path("m.agriseg")), scheduler=rig.client)
 
 

@@ -80,7 +80,7 @@ def test_a_change_that_keeps_the_size_and_the_date_is_noticed():
 def test_other_code_makes_a_result_stale(monkeypatch):
     model = field_model(Path("m.agriseg"))
     map_field(field(Path("a.tif")), "out", model=model)
-    monkeypatch.setattr(resume, "_code_digest", lambda: "the next release")
+    monkeypatch.setattr(resume, "code_digest", lambda: "the next release")
     assert map_field("a.tif", "out", model=model).skipped == 0
 
 
@@ -130,7 +130,7 @@ def test_a_killed_run_keeps_the_old_tables_and_its_photos_count_next_time():
     before = written(Path("out"))
     code = (
         "import os, agriseg, agriseg.jobs.resume as resume, agriseg.leaf.measure as measure;"
-        f"resume._code_digest = lambda: {resume._code_digest()!r}; measure.MAX_WORKERS = 1;"
+        f"resume.code_digest = lambda: {resume.code_digest()!r}; measure.MAX_WORKERS = 1;"
         "agriseg.measure_leaves('in', 'out', model='m.agriseg', dpi=100,"
         " progress=lambda _, done: done > 0.6 and os._exit(9))"
     )

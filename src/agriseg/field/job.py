@@ -58,5 +58,5 @@ class MapJob:
                         f"{self.folder / name}: agriseg did not make this file, and the map would replace "
                         "it. Move it, or choose another -o."
                     )
-            scorer = partial(score_on_workers, self.spread, self.mosaic.open) if self.spread else None
+            scorer = partial(score_on_workers, self.spread, self.mosaic) if self.spread else None
             return mapping.run(self.folder, str(self.mosaic.name), self.made_from, self.progress, scorer)

@@ -1,6 +1,6 @@
 """Where a batch runs: on this machine's threads, or on a Dask cluster. The work is the same function."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +22,7 @@ class Spread(Protocol):
     """Like `map`, in order, but on the cluster's workers. It is called from within a batch's work."""
 
     def __call__(
-        self, work: Callable[[Item], Result], items: Iterable[Item]
+        self, work: Callable[[Item], Result], items: Iterable[Item], reads: Sequence[Path]
     ) -> Generator[Result, None, None]: ...
 
 

@@ -16,15 +16,15 @@ _AFTER_STEM = (".wld", ".tab", ".aux", ".prj", ".shp", ".shx", ".dbf", ".cpg")
 
 def fingerprint(*parts: object) -> str:
     """A short text that differs whenever these JSON values, or agriseg's code, do."""
-    return hashlib.sha256(json.dumps([_code_digest(), *parts]).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([code_digest(), *parts]).encode()).hexdigest()[:32]
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """The version alone would miss changes between releases."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for file in sorted([*package.rglob("*.py"), *package.glob("reports/templates/*.*")]):
-        digest.update(file.read_bytes())
+    for file in sorted([*package.rglob("*.py"), *package.glob("reports/templates/*.*")], key=Path.as_posix):
+        digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
 
 

@@ -15,6 +15,7 @@ from distributed import Client, Future, KilledWorker, get_worker, worker_client
 
 from agriseg.errors import ClusterError, InputError
 from agriseg.jobs.batch import Item, Result
+from agriseg.jobs.resume import code_digest
 
 WORKER_DIED = "every worker that tried it died, most likely for lack of memory. Give the workers more."
 _MOST_AHEAD = 12
@@ -34,17 +35,23 @@ class Sender:
         self, client: Client, work: Callable[[], Any], reads: Sequence[Path] = (), priority: int = 0
     ) -> "Future[Any]":
         needed = {str(self.beacon): str(self.output)} | {str(path): str(path) for path in reads}
-        task = _checked(version("agriseg"), needed, pickle.dumps(partial(_plainly, cloudpickle.dumps(work))))
+        task = _checked(
+            version("agriseg"),
+            needed,
+            pickle.dumps(partial(_plainly, code_digest(), cloudpickle.dumps(work))),
+        )
         return client.submit(task, key=f"agriseg{priority}-{uuid4().hex}", priority=priority)
 
-    def spread(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    def spread(
+        self, work: Callable[[Item], Result], items: Iterable[Item], reads: Sequence[Path]
+    ) -> Generator[Result, None, None]:
         """See `executor.Spread`. The results come straight from worker to worker."""
         with worker_client() as client:  # Frees this task's slot, or a single worker would wait for itself.
             ahead = min(_MOST_AHEAD, 3 * sum(client.nthreads().values()))
             running: deque[Future[Any]] = deque()
             try:
                 for item in items:
-                    running.append(self.submit(client, partial(work, item), priority=1))
+                    running.append(self.submit(client, partial(work, item), reads, priority=1))
                     if len(running) > ahead:
                         yield _value(running.popleft())
                 while running:
@@ -88,8 +95,13 @@ def _checked(wanted: str, needed: dict[str, str], pickled: bytes) -> Callable[[]
     return task
 
 
-def _plainly(pickled: bytes) -> Any:
+def _plainly(code: str, pickled: bytes) -> Any:
     """Errors that are meant for the user come back as values, which keeps them out of the workers' logs."""
+    if code != code_digest():
+        return ClusterError(
+            f"The worker {get_worker().address} has another build of agriseg {version('agriseg')}. "
+            "Install the same one on every worker, and restart them."
+        )
     try:
         return pickle.loads(pickled)()
     except InputError as error:

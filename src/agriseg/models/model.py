@@ -116,6 +116,8 @@ def _on_worker(file: PathLike, digest: str) -> Model:
 
 @lru_cache(maxsize=2)
 def _loaded(file: PathLike, digest: str) -> Model:
+    if isinstance(file, Path) and not file.exists():
+        raise ModelError(f"A worker cannot see {file}. Keep the model on a disk that all workers share.")
     model = load_model(file)
     if model.digest != digest:
         raise ModelError(f"{file}: a worker finds another model under this name. Has it just been replaced?")
