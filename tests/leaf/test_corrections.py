@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import sys
+from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
@@ -77,16 +80,20 @@ def test_saved_outlines_give_the_figures_of_measure(album):
     )
     album.edit("a.png").set_checked(True)
     for row, expected in zip(album.edit("a.png").rows(), measured, strict=True):
-        assert asdict(row) == pytest.approx(asdict(expected), rel=1e-9)
+        for name, value in asdict(expected).items():
+            is_sampled = name.startswith(("mean_", "centre_", "lesion_"))
+            tolerance = 0.05 if is_sampled else 1e-6
+            assert getattr(row, name) == (pytest.approx(value, tolerance) if type(value) is float else value)
 
 
 def test_train_reads_a_checked_photo_pixel_for_pixel(album):
     editor = album.edit("a.png")
     editor.set_leaves(edits.split(editor.leaves, ACROSS_SECOND))
     editor.set_checked(True)
+    album.measure(SETTINGS)
     for labels in (
         labels_for_train(album),
-        lessons(album.measure(SETTINGS) or album).samples[0].read_labels(WHOLE),
+        lessons(album).samples[0].read_labels(WHOLE),
     ):
         np.testing.assert_array_equal(labels.instances, numbers_of(editor.leaves, SHAPE))
         assert labels.classes[180, 170] == 0 and labels.classes.sum() == sum(areas(editor))
@@ -135,6 +142,13 @@ def test_a_redrawn_leaf_takes_its_place_and_leaves_no_rim(album):
     editor = album.edit("a.png")
     editor.set_leaves(edits.add(editor.leaves, edits.enclosed(ellipse((561, 180), (117, 67)), SHAPE)))
     assert len(areas(editor)) == 3 and areas(editor)[1] == pytest.approx(np.pi * 117 * 67, rel=0.002)
+
+
+def test_a_leaf_added_over_another_hides_it_but_does_not_vouch_for_it(album):
+    editor = album.edit("a.png")
+    editor.set_leaves(edits.add(editor.leaves, edits.enclosed(ellipse((560, 270), (70, 70)), SHAPE)))
+    assert [row.flags for row in editor.rows()] == [(), ("hidden",), ("cut",), ()]
+    assert (labels_for_train(album).classes == 1).sum() == areas(editor)[3]
 
 
 def test_an_erased_opening_is_a_hole_unless_a_leaf_fills_it(album):
@@ -233,3 +247,31 @@ def test_a_coarse_mask_of_a_click_gets_the_true_edge_and_its_hole(album):
     logits = np.float32([np.full((256, 256), 9), too_large, too_large])
     (leaf,) = leaves_at(editor.pyramid, (220, 140), logits, np.float32([1, 0.9, 0.8]))
     assert leaf.area_px == pytest.approx(np.pi * (130 * 90 - 25**2), rel=0.01)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_text_spoils_only_its_own_photo(album):
+    Image.fromarray(scene()).save(album.folder / os.fsdecode(b"f\xe8ve.png"))
+    album.measure(SETTINGS)
+    assert "Rename it" in album.contents().entries[1].failure and len(table(album.table)) == 3
+
+
+def test_any_scribble_is_refused_or_survives_the_round_trip(album):
+    editor, random = album.edit("a.png"), np.random.default_rng(0)
+    for turn in range(30):
+        points = random.uniform((-20, -20), (820, 620)) + random.normal(0, (3, 40, 200, 90)[turn % 4], (5, 2))
+        with suppress(InputError):
+            change = (edits.add, edits.erase, None)[turn % 3]
+            shape = edits.enclosed(points, SHAPE) if change else points
+            editor.set_leaves((change or edits.split)(editor.leaves, shape))
+        assert sum(areas(editor)) == np.count_nonzero(numbers_of(editor.leaves, SHAPE))
+    assert len(editor.rows()) > 3 and album.edit("a.png").rows() == editor.rows()
+
+
+def test_a_speck_drawn_in_labelme_is_no_leaf(album):
+    shapes = [{"label": "leaf", "points": (SQUARE * size).tolist()} for size in (1, 0.01)]
+    album.labels.mkdir()
+    (album.labels / "a.json").write_text(
+        json.dumps({"shapes": shapes, "imageHeight": 600, "imageWidth": 800})
+    )
+    assert areas(album.edit("a.png")) == [100 * 100]

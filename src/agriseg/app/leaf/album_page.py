@@ -24,6 +24,7 @@ from agriseg.errors import InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.leaf.corrections.album import Album, Contents, Entry
 from agriseg.leaf.corrections.lessons import FEWEST_TO_HOLD_OUT, require_checked
+from agriseg.leaf.results import LEAVES_CSV, PHOTOS_CSV
 
 MOST_UNASKED = 50
 """More photos than this wait until the user has chosen a scale."""
@@ -66,7 +67,10 @@ class _AlbumPage:
             other.props("flat dense no-wrap")
         self._facts = ui.element("div").classes("facts")
         self._scale_note = notice("")
-        self._download = ui.button("Download CSV", icon="download", on_click=self._download_table)
+        with ui.row().classes("spread"):
+            leaves = ui.button("Download CSV", icon="download", on_click=partial(self._download, LEAVES_CSV))
+            photos = ui.button("Totals per photo", on_click=partial(self._download, PHOTOS_CSV))
+        self._downloads = leaves.classes("grow"), photos.props("flat dense")
 
     def _add_options(self) -> None:
         ui.separator()
@@ -104,7 +108,8 @@ class _AlbumPage:
         advice = "" if is_running else " Choose a scale, and press Measure."
         self._waiting.text = f"{counted(waiting, 'photo')} still to measure.{advice}" if waiting else ""
         self._measure_button.text = f"Measure {counted(waiting, 'photo')}" if waiting else "Measure again"
-        self._download.enabled = bool(entries) and not waiting
+        for button in self._downloads:
+            button.enabled = bool(entries) and not waiting
 
     def _show_facts(self) -> None:
         photos = [entry.measured for entry in self._entries if entry.measured and not entry.failure]
@@ -115,7 +120,7 @@ class _AlbumPage:
                 fact(f"{len(photos):,}", "photo" if len(photos) == 1 else "photos")
                 fact(f"{len(leaves):,}", "leaf" if len(leaves) == 1 else "leaves")
             if whole_cm2:
-                fact(f"{median(whole_cm2):,.1f} cm²", "median whole leaf")
+                fact(f"{median(whole_cm2):,.1f} cm²", "median leaf")
         reasons = [photo.no_scale_reason for photo in photos if photo.no_scale_reason]
         self._scale_note.text = (
             f"No cm² for {counted(len(reasons), 'photo')}: {max(reasons[:100], key=reasons.count)}. "
@@ -154,10 +159,10 @@ class _AlbumPage:
         self._job.start(partial(self._album.measure, self._album.settings()))
         await self._refresh()
 
-    async def _download_table(self) -> None:
+    async def _download(self, table: str) -> None:
         with explained(self._workspace):
             await asyncio.to_thread(self._desk.write_tables, self._album)
-            ui.download(address(self._workspace, self._album.table))
+            ui.download(address(self._workspace, self._album.output / table))
 
     def _teaching(self, minutes: float) -> Callable[..., Path]:
         require_checked(self._entries)

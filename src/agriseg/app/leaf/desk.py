@@ -3,11 +3,12 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from nicegui import background_tasks
 
@@ -19,8 +20,9 @@ from agriseg.leaf.corrections.editor import Editor
 from agriseg.models.model import BUNDLED
 
 Result = TypeVar("Result")
-PAUSE_S = 2
+PAUSE_S = 10
 """Masks and tables follow after this long without an edit. The labels are saved at once."""
+_WHOLE_WORKSPACE = "+all"
 
 
 @dataclass
@@ -49,12 +51,23 @@ class Desk:
             raise InputError(f"{folder}: this is not a folder of photos. Choose another.")
         name = workspace.name(photos)
         # Results lie side by side, so that a subfolder's never lie within its parent's.
-        flat = "+all" if name == "." else name.replace("%", "%25").replace("+", "%2B").replace("/", "+")
+        flat = (
+            _WHOLE_WORKSPACE
+            if name == "."
+            else name.replace("%", "%25").replace("+", "%2B").replace("/", "+")
+        )
         labels, output = workspace.result("leaf-labels", name), workspace.result("leaves", flat)
         album = Album(workspace.root, photos, labels, output, workspace.root / RESULTS)
         if (model := album.settings().model) not in BUNDLED:
             workspace.path(model)
         return album
+
+    def earlier_folders(self) -> list[str]:
+        """The folders that have results, the latest first."""
+        outputs = (self.workspace.path(RESULTS) / "leaves").glob("[!.]*")
+        flat = [output.name for output in sorted(outputs, key=lambda output: -output.lstat().st_mtime)]
+        names = ["." if name == _WHOLE_WORKSPACE else unquote(name.replace("+", "/")) for name in flat]
+        return [name for name in names if (self.workspace.root / name).is_dir()]
 
     def address(self, album: Album, page: str = "", **query: object) -> str:
         return f"/leaves{page}?{urlencode({'folder': self.workspace.name(album.folder)} | query)}"
@@ -103,7 +116,8 @@ class Desk:
         async def write(edit: int) -> None:
             await asyncio.sleep(PAUSE_S)
             if edit == self._edit_count:
-                await asyncio.to_thread(self.write_tables, album)
+                with suppress(InputError, OSError):  # A spreadsheet may hold the table. Download will say so.
+                    await asyncio.to_thread(self.write_tables, album)
 
         self._edit_count += 1
         background_tasks.create(write(self._edit_count))

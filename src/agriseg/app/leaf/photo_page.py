@@ -138,9 +138,9 @@ class _PhotoPage:
         self._desk.write_tables_soon(self._album)
 
     async def choose_tool(self, tool: str) -> None:
-        self._tool = "draw" if tool == "click" and not await get_sam(self._workspace) else tool
+        self._tool = "draw" if tool == "add" and not await get_sam(self._workspace) else tool
         self._select(0)
-        if self._tool == "click":
+        if self._tool == "add":
             with self._waiting("Getting this photo ready for clicks…"):
                 await asyncio.to_thread(self._desk.sam.run, partial(sam.prepare, self._photo))
 

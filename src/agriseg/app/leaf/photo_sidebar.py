@@ -42,7 +42,7 @@ class PhotoSidebar:
         self._checked.props("dense")
         with ui.row().classes("spread") as self._saved:
             ui.label("Your corrections are saved.").classes("muted")
-            restore = ui.button("Back to the model's", on_click=lambda: apply(Editor.restore_outlines))
+            restore = ui.button("Discard them", on_click=lambda: apply(Editor.restore_outlines))
         for button in (self._forget, restore):
             button.props("flat dense")
 

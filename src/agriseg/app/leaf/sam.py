@@ -70,7 +70,7 @@ def _network() -> Any:
 
     folder = weights_folder()
     if folder is None:
-        raise InputError("SAM 2.1 has not been downloaded. Choose the Click tool again.")
+        raise InputError("SAM 2.1 has not been downloaded. Choose the Add tool again.")
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     torch.set_num_threads(min(torch.get_num_threads(), core_count()))

@@ -1,6 +1,7 @@
 """The beginning of every leaf page, and the page before any photos are open."""
 
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from nicegui import ui
@@ -11,6 +12,7 @@ from agriseg.app.picker import pick
 from agriseg.app.uploads import drop_zone
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 
+_MOST_EARLIER = 5
 _STYLE = Path(__file__).with_name("leaf.css").read_text("utf-8")
 
 
@@ -32,6 +34,12 @@ def show_start(desk: Desk, error: object = "") -> None:
             lambda _: open_folder(desk, dropped),
         ).classes("roomy")
         ui.button("Open a folder", icon="folder_open", on_click=lambda: choose_folder(desk))
+        with explained(workspace), ui.row().classes("items-center justify-center gap-1"):
+            if earlier := desk.earlier_folders()[:_MOST_EARLIER]:
+                ui.label("Carry on with").classes("muted")
+            for folder in earlier:
+                name = workspace.root.name if folder == "." else folder
+                ui.button(name, on_click=partial(open_folder, desk, folder)).props("flat dense")
 
 
 async def choose_folder(desk: Desk) -> None:

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 
 from nicegui import ui
 
-from agriseg.leaf.traits import CUT, HIDDEN, LOW_CONFIDENCE, Leaf
-
-FLAG_WORDS = {CUT: "cut off", HIDDEN: "hidden", LOW_CONFIDENCE: "unsure"}
+from agriseg.leaf.traits import Leaf
 
 
 class LeafTable:
@@ -31,7 +29,7 @@ class LeafTable:
                 "area": _figure(leaf.area_cm2, 2) if in_cm else _figure(leaf.area_px, 0),
                 "length": _figure(leaf.length_cm, 2) if in_cm else _figure(leaf.length_px, 0),
                 "eaten": f"{leaf.eaten_share:.1%}",
-                "flags": ", ".join(FLAG_WORDS.get(flag, flag) for flag in leaf.flags),
+                "flags": ", ".join(leaf.flags).replace("_", " "),
             }
             for leaf in leaves
         ]

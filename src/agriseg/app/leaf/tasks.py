@@ -26,6 +26,8 @@ def teach(
             f"Match with your outlines on {len(data.validation)} held-out photo(s): "
             f"{before:.0%} with the bundled model, {after:.0%} with {output.stem}."
         )
+        if {sample.group for sample in data.samples} & {sample.group for sample in data.validation}:
+            notify("It trained on other photos of the same plant, so expect less on other plants.")
     return output
 
 

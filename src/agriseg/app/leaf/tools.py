@@ -24,7 +24,7 @@ class Tool(NamedTuple):
 
 TOOLS = {
     "select": Tool("near_me", "pick", "Click a leaf or its row to select it. Scroll to zoom, drag to move."),
-    "click": Tool("auto_fix_high", "point", "Click the middle of a leaf to outline it."),
+    "add": Tool("auto_fix_high", "point", "Click the middle of a leaf to outline it."),
     "draw": Tool(
         "gesture", "area", "Drag around a leaf, or click along its edge and end on the first point."
     ),

@@ -85,8 +85,12 @@ class Album:
     def contents(self) -> Contents:
         contents, options = Contents(), self._options(self.settings())
         for item in find_photos(self.folder, self.skipped):
-            entry = self.entry(self._name(item.path))
-            if entry is None or entry.made_from != _made_from(item, options):
+            name = self._name(item.path)
+            entry = self.entry(name)
+            if (shown := name.encode(errors="replace").decode()) != name:
+                failure = f"{shown}: its name is not valid text. Rename it."
+                contents.entries.append(Entry(name=shown, made_from=_digest(name), failure=failure))
+            elif entry is None or entry.made_from != _made_from(item, options):
                 contents.waiting.append(item)
             elif entry.labels_stamp != self._labels_stamp(entry.name):
                 contents.behind.append(entry)

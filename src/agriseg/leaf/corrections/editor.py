@@ -53,13 +53,16 @@ class Editor:
         return Survey(self.rows(), numbers_of(self.leaves, self.shape))
 
     def set_leaves(self, leaves: Leaves) -> None:
-        """Take the result of an edit. Of each new outline, it is judged whether another leaf covers it."""
+        """Take the result of an edit. Around each new outline, it is judged which leaves lie under others."""
+        leaves = tuple(leaf for leaf in leaves if leaf.has_extent)
         known = {id(leaf.mask) for leaf in self.leaves}
-        fresh = [not leaf.by_model and id(leaf.mask) not in known for leaf in leaves]
-        hidden = self._hidden(leaves) if any(fresh) else set()
+        changed = [grown(leaf.window, 1) for leaf in leaves if id(leaf.mask) not in known]
+        hidden = self._hidden(leaves) if changed else set()
         judged = (
-            leaf.flagged(HIDDEN, True) if is_fresh and number in hidden else leaf
-            for number, (leaf, is_fresh) in enumerate(zip(leaves, fresh, strict=True), start=1)
+            leaf.flagged(HIDDEN, True)
+            if number in hidden and any(overlap(leaf.window, window) for window in changed)
+            else leaf
+            for number, leaf in enumerate(leaves, start=1)
         )
         self._save(replace(self.corrections, leaves=tuple(judged)))
 

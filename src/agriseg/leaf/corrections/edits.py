@@ -58,7 +58,7 @@ def add(leaves: Leaves, new: Patch) -> Leaves:
 
 
 def erase(leaves: Leaves, area: Patch) -> Leaves:
-    rests = [_keeping(leaf, leaf.mask & ~area.within(leaf.window)) for leaf in leaves]
+    rests = [_keeping(leaf, leaf.mask & ~area.within(leaf.window), by_model=False) for leaf in leaves]
     if rests == list(leaves):
         raise InputError("Nothing was erased. Draw around a part of a leaf.")
     return tuple(rest for rest in rests if rest)
@@ -125,19 +125,19 @@ def _without_rim(leaf: Patch, new: Patch) -> Patch | None:
     rest &= (_distance_to(core) <= 1.5 * thin) | (_distance_to(taken) > 2 * thin)
     count, pieces = cv2.connectedComponents(rest.view(np.uint8))
     has_core = np.bincount(pieces[core], minlength=count) > 0
-    return _keeping(leaf, has_core[pieces][1:-1, 1:-1])
+    return _keeping(leaf, has_core[pieces][1:-1, 1:-1], by_model=leaf.by_model)
 
 
-def _keeping(leaf: Patch, mask: Mask) -> Patch | None:
-    area_px = np.count_nonzero(mask)
-    if area_px == leaf.area_px:
+def _keeping(leaf: Patch, mask: Mask, *, by_model: bool) -> Patch | None:
+    """A leaf with only these of its pixels. As in `measure`, stray crumbs do not count."""
+    if np.count_nonzero(mask) == leaf.area_px:
         return leaf
-    if area_px < SMALLEST_LEAF_PX:
+    parts = cv2.connectedComponents(mask.view(np.uint8))[1]
+    sizes = np.bincount(parts[mask], minlength=1)
+    mask = (sizes >= max(SMALLEST_LEAF_PX, MIN_PART_SHARE * sizes.max()))[parts]
+    if not mask.any():
         return None
-    rest = Patch.of(mask, leaf.window)
-    # A leaf that a neighbour's outline merely grazes is still the model's.
-    is_grazed = area_px > (1 - MIN_PART_SHARE) * leaf.area_px
-    return replace(rest, flags=leaf.flags, by_model=leaf.by_model) if is_grazed else rest
+    return replace(Patch.of(mask, leaf.window), flags=leaf.flags, by_model=by_model)
 
 
 def _distance_to(mask: Mask) -> NDArray[np.float32]:

@@ -25,7 +25,7 @@ from agriseg.datasets.labelme import read_labelme
 from agriseg.datasets.layout import describe
 from agriseg.datasets.names import unnumbered
 from agriseg.datasets.outlines import Outline, draw
-from agriseg.errors import InputError
+from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.imagery.pixels import Window
 from agriseg.jobs.outputs import whole
@@ -101,7 +101,7 @@ class LabelFile:
         try:
             content = json.loads(self.path.read_bytes()) if self.path.exists() else {"shapes": []}
             return {**content, "shapes": [{"label": "", **shape} for shape in content["shapes"]]}
-        except (ValueError, LookupError, TypeError) as error:
+        except MALFORMED as error:
             raise self._unreadable() from error
 
     def read(self, shape: tuple[int, int]) -> Corrections:
@@ -119,7 +119,7 @@ class LabelFile:
             rulers = [_ruler(each) for each in content["shapes"] if _is_ruler(each)]
             is_checked = not any(_flags(each).get(_UNCHECKED) for each in content["shapes"])
             leaves = self._leaves(shapes, shape) if shapes or not _flags(content).get(_ONLY_SCALE) else None
-        except (ValueError, LookupError, TypeError, AttributeError, OSError, InputError) as error:
+        except (*MALFORMED, InputError) as error:
             raise self._unreadable() from error
         return Corrections(leaves, is_checked and leaves is not None, rulers[-1] if rulers else None)
 
@@ -149,6 +149,7 @@ class LabelFile:
                 by_model=bool(flags[number - 1].get(_BY_MODEL)),
             )
             for number, patch in patches_in(numbers).items()
+            if patch.has_extent
         )
 
     def write(self, corrections: Corrections, shape: tuple[int, int]) -> None:

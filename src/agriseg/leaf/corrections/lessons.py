@@ -23,15 +23,23 @@ def lessons(album: Album) -> Dataset:
     corrected = [entry for entry in album.contents().entries if entry.is_corrected and not entry.failure]
     checked = require_checked(corrected)
     with_leaves = [entry.name for entry in checked if entry.measured and entry.measured.leaves]
-    held = with_leaves[1::HELD_OUT_EVERY] if len(with_leaves) >= FEWEST_TO_HOLD_OUT else []
     samples = [_sample(album, entry) for entry in corrected]
+    held = _held_out([sample for sample in samples if sample.name in with_leaves])
     return Dataset(
         album.labels,
         (BACKGROUND, LEAF),
-        tuple(sample for sample in samples if sample.name not in held),
-        tuple(replace(sample, part="validation") for sample in samples if sample.name in held),
+        tuple(sample for sample in samples if sample not in held),
+        tuple(replace(sample, part="validation") for sample in held),
         format="LabelMe",
     )
+
+
+def _held_out(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Whole plants, where the photos' names tell enough of them apart."""
+    groups = list(dict.fromkeys(sample.group for sample in samples))
+    if len(groups) >= FEWEST_TO_HOLD_OUT:
+        return [sample for sample in samples if sample.group in groups[1::HELD_OUT_EVERY]]
+    return samples[1::HELD_OUT_EVERY] if len(samples) >= FEWEST_TO_HOLD_OUT else []
 
 
 def require_checked(entries: Sequence[Entry]) -> list[Entry]:

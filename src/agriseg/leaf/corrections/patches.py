@@ -35,6 +35,11 @@ class Patch:
     def area_px(self) -> int:
         return int(np.count_nonzero(self.mask))
 
+    @cached_property
+    def has_extent(self) -> bool:
+        """Whether some of its pixels form a block of four, so that it has a length and a width."""
+        return bool((self.mask[1:, 1:] & self.mask[:-1, 1:] & self.mask[1:, :-1] & self.mask[:-1, :-1]).any())
+
     def flagged(self, flag: str, applies: bool) -> Self:
         flags = self.flags | {flag} if applies else self.flags - {flag}
         return self if flags == self.flags else replace(self, flags=flags)
