@@ -61,10 +61,10 @@ def compare(
     """
     source = study if isinstance(study, Mapping) else Path(study)
     if isinstance(source, Path) and source.is_dir():
-        if not (source / stored.STUDY).is_file() or data or dry_run:
-            raise InputError(
-                f"{source}: give a study's TOML file, or a folder of results and no data or dry run."
-            )
+        if not (source / stored.STUDY).is_file():
+            raise InputError(f"{source}: this folder holds no study's results. Give a study's TOML file.")
+        if data or dry_run:
+            raise InputError(f"{source}: --data and --dry-run go with a study's TOML file, not its results.")
         return _tabulate(source, Path(output or source), retime, progress)
     if output is None:
         raise InputError("A study needs a folder for its results. Pass -o DIR.")

@@ -50,7 +50,7 @@ def _seeds(results: Results) -> Figure:
 
 
 def _curves(results: Results) -> Figure:
-    figure = Figure((10, 3.6))
+    figure = Figure((10, max(3.6, 0.22 * len(results.networks))))  # Room for the legend.
     styles: list[dict[str, Any]] = [
         {"color": f"C{place}", "linestyle": ("-", "--", ":")[place // _COLOURS % 3], "marker": "."}
         for place in range(len(results.networks))
