@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from agriseg.errors import InputError, ModelError
 from agriseg.imagery.pixels import Imagery
+from agriseg.imagery.url import Location
 from agriseg.jobs.batch import PathLike, core_count
 from agriseg.models.card import Card
 from agriseg.models.file import NETWORK, damaged, read_card, read_member
@@ -49,7 +50,7 @@ class Model:
             raise InputError(f"{imagery.path}: {problem}")
         return self.usable_bands(imagery.bands, imagery.path)
 
-    def usable_bands(self, available: Sequence[str], source: Path | str) -> tuple[str, ...]:
+    def usable_bands(self, available: Sequence[str], source: Location | str) -> tuple[str, ...]:
         """The model's bands that are `available`, which must include every required one."""
         missing = [b for b in self.card.bands if b not in available and b not in self.card.optional_bands]
         if missing:
@@ -109,13 +110,13 @@ def load_model(model: ModelLike) -> Model:
 _LOADING = threading.Lock()
 
 
-def _on_worker(file: PathLike, digest: str) -> Model:
+def _on_worker(file: Path | str, digest: str) -> Model:
     with _LOADING:
         return _loaded(file, digest)
 
 
 @lru_cache(maxsize=2)
-def _loaded(file: PathLike, digest: str) -> Model:
+def _loaded(file: Path | str, digest: str) -> Model:
     if isinstance(file, Path) and not file.exists():
         raise ModelError(f"A worker cannot see {file}. Keep the model on a disk that all workers share.")
     model = load_model(file)

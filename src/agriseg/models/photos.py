@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import ArrayImagery, Pixels
+from agriseg.imagery.url import Location
 from agriseg.models.card import Card
 from agriseg.models.instances import split_leaves
 from agriseg.models.model import Model, Planes
@@ -50,7 +51,7 @@ def segment_photo(model: Model, rgb: NDArray[np.uint8], *, alone: bool = True) -
 
 
 def segment_pixels(
-    model: Model, source: Path, pixels: Pixels, bands: tuple[str, ...], *, alone: bool = True
+    model: Model, source: Location, pixels: Pixels, bands: tuple[str, ...], *, alone: bool = True
 ) -> PhotoScores:
     """Run a model on a whole image that holds its `bands`."""
     card = model.card
