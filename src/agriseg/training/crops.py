@@ -127,7 +127,7 @@ def _tile_pixels_per_crop_pixel(recipe: Recipe, random: np.random.Generator) -> 
     else:
         scale = recipe.zoom ** random.uniform(-1, 1) if random.random() < 0.5 else 1.0
     aspect = 1 + random.uniform(-1, 1) * recipe.stretch if recipe.stretch else 1.0
-    return scale * np.array([aspect**0.5, aspect**-0.5])
+    return np.array([scale * aspect**0.5, scale * aspect**-0.5])
 
 
 def _relight(values: NDArray[np.float32], recipe: Recipe, random: np.random.Generator) -> NDArray[np.float32]:
