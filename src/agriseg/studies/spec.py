@@ -164,7 +164,7 @@ class Study(Source):
         if not self.steps and not self.recipe_for().epochs:
             raise ValueError("it does not say how long to train. Add a line such as steps = 400.")
         # Each of these raises if it cannot be read.
-        _ = self.shares, [*map(self.recipe_for, self.networks)], [each.gsd_m for each in (self, *self.tests)]
+        _ = self.shares, [*map(self.recipe_for, self.networks)], self.gsd_m, [t.gsd_m for t in self.tests]
         return self
 
 

@@ -30,7 +30,7 @@ class _Recorder(TorchDispatchMode):
     """Lists each operation, with the shapes of its tensors and the values of its other arguments."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.operations: list[object] = []
 
     def __torch_dispatch__(
