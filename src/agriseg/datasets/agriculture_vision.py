@@ -1,13 +1,13 @@
 """Agriculture-Vision in its own layout, read from its folders' listings alone: it has a million files."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from agriseg.datasets.class_folders import UNSCORED, ClassMasks, ordered_classes
+from agriseg.datasets.groups import TILE_OF_FIELD
 from agriseg.datasets.layout import part_named, some_of, unpaired, words
 from agriseg.datasets.mask_files import MASK_SUFFIXES, open_mask
 from agriseg.datasets.names import BACKGROUND, class_id
@@ -19,13 +19,13 @@ from agriseg.imagery.pixels import Window
 TILE_GSD_M = 0.1
 """The tiles do not record their resolution. This is the finest in the dataset."""
 
+_NAME = "Agriculture-Vision"
 _EDITIONS = (
     "double_plant drydown endrow nutrient_deficiency planter_skip water waterway weed_cluster",
     "cloud_shadow double_plant planter_skip standing_water waterway weed_cluster",
 )
 """The classes of 2021 and of 2020, from id 1."""
 _RGB, _NIR, _LIMITS = "images/rgb", "images/nir", ("boundaries", "masks")
-_PLACE_IN_FIELD = re.compile(r"_\d+-\d+-\d+-\d+$")
 
 
 def official_ids(classes: Sequence[str]) -> list[int] | None:
@@ -84,17 +84,7 @@ def read_agriculture_vision(
             "Train on train, score on val, and give test to agriseg predict."
         )
         findings.append(Finding("empty", message, spoils=True))
-    return Dataset(
-        root,
-        classes,
-        train,
-        (),
-        test,
-        "Agriculture-Vision",
-        tuple(findings),
-        has_objects=False,
-        is_uniform=True,
-    )
+    return Dataset(root, classes, train, (), test, _NAME, tuple(findings), has_objects=False, is_uniform=True)
 
 
 def _class_names(part: Path) -> list[str]:
@@ -156,7 +146,7 @@ def _samples(
     return [
         Sample(
             f"{prefix}/{image}",
-            _PLACE_IN_FIELD.sub("", image.rpartition(".")[0]),
+            TILE_OF_FIELD.sub("", image.rpartition(".")[0]),
             partial(tiles.open_image, image),
             partial(tiles.read_labels, masks[image]),
             part,

@@ -87,7 +87,7 @@ class ClassMasks:
         """The background lies lowest, and a mask of pixels to ignore highest."""
         if id_ not in self._areas:
             path = dict(self.masks)[id_]
-            self._areas[id_] = sum(np.count_nonzero(self._marked(path, each)) for each in blocks(*self.shape))
+            self._areas[id_] = sum(int(self._marked(path, each).sum()) for each in blocks(*self.shape))
         return id_ == NODATA, id_ != 0, -self._areas[id_]
 
     def _marked(self, path: Path, window: Window) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ _EXACT, _ALIKE, _SAME_LABELS = 0.99995, 0.95, 0.97
 """Correlations between fingerprints."""
 
 _SUBJECT = re.compile(r"(?<![a-z])(plant|pot|tray|rosette|plot)[-_ ]?0*(\d+)")
-_TILE_OF_FIELD = re.compile(r"_\d+-\d+-\d+-\d+$")
+TILE_OF_FIELD = re.compile(r"_\d+-\d+-\d+-\d+$")
 _COPY = re.compile(
     r"(_(jpe?g|png|tiff?|bmp|webp))?\.rf\..*$"
     r"|([-_ ]+([hv]?flip(ped)?_?(lr|tb|ud|h|v)?|mirror(ed)?"
@@ -31,7 +31,7 @@ def group_by_name(name: str) -> str:
     path = PurePosixPath(name.casefold())
     if subjects := _SUBJECT.findall(str(path)):
         return "_".join(kind + number for kind, number in dict.fromkeys(subjects))
-    return str(path.parent / _COPY.sub("", _TILE_OF_FIELD.sub("", path.stem)))
+    return str(path.parent / _COPY.sub("", TILE_OF_FIELD.sub("", path.stem)))
 
 
 def fingerprint(grey: NDArray[np.float32]) -> Fingerprint:

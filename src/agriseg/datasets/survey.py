@@ -100,7 +100,9 @@ def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
             raise InputError(f"{image.path}: {cause}. Name each in order, as in --bands red,green,blue,nir.")
         grid: Grid | None = getattr(image, "grid", None)
         place = grid if grid and grid.crs else None
-        found = Surveyed(sample, image.path, shape, image.bands, image.gsd_m, place, _is_mosaic(image))
+        found = Surveyed(
+            sample, Path(str(image.path)), shape, image.bands, image.gsd_m, place, _is_mosaic(image)
+        )
         if not read:
             return found
         counts = sample.class_pixels or {

@@ -1,5 +1,6 @@
 """Scores of leaves and outlines. A map of leaves (H, W) holds any positive id per leaf, and 0 for none."""
 
+import math
 from typing import Any
 
 import cv2
@@ -37,7 +38,7 @@ def count_outlines(
 ) -> NDArray[np.int64]:
     """The predicted and the true outline's pixels (2, 2): those near the other outline, and all."""
     outlines = [_outline(ids, scored) for ids in (predicted, truth)]
-    tolerance = max(1.0, BOUNDARY_TOLERANCE * float(np.hypot(*image_shape)))
+    tolerance = max(1.0, BOUNDARY_TOLERANCE * math.hypot(*image_shape))
     distances = [
         cv2.distanceTransform((~other).view(np.uint8), cv2.DIST_L2, 5)[own]
         for own, other in (outlines, outlines[::-1])
