@@ -29,17 +29,18 @@ class TimmEncoder(Backbone):
     ) -> None:
         super().__init__(bands)
         try:
-            self.body: Any = timm.create_model(name, in_chans=len(bands), features_only=True, **options)
+            body: Any = timm.create_model(name, in_chans=len(bands), features_only=True, **options)
         except (RuntimeError, TypeError, AssertionError) as error:
             raise InputError(
                 f"The encoder {name} cannot give this network its feature maps ({error}). "
                 "Choose another, such as resnet34."
             ) from error
-        own_strides, own_widths = self.body.feature_info.reduction(), self.body.feature_info.channels()
+        self.body = body
+        own_strides, own_widths = body.feature_info.reduction(), body.feature_info.channels()
         deepest_first = range(len(own_strides))[::-1]
         self.picks = [min(deepest_first, key=lambda i: abs(math.log(own_strides[i] / s))) for s in strides]
         self.strides, self.widths = strides, [own_widths[i] for i in self.picks]
-        about = self.body.pretrained_cfg
+        about = body.pretrained_cfg
         self.name = about.get("hf_hub_id", name).removeprefix("timm/")
         self.native_px = about["input_size"][-1]
         self.tile_px = self.native_px // 32 * 32 if about.get("fixed_input_size") else None
