@@ -22,6 +22,7 @@ from agriseg.imagery.ground import parse_length_m
 from agriseg.leaf.folder import RECORD
 from agriseg.leaf.ledger import LEDGER
 from agriseg.leaf.references import scale_finder
+from agriseg.studies.spec import read_study
 
 PLOT = shapely.box(9.000001, 50.551929, 9.000006, 50.551932)
 """It lies on `write_mosaic`'s rasters."""
@@ -61,6 +62,16 @@ DATED = "plant;treatment;date;time;leaf;area_cm2\n" + "".join(
     for plant, treatment in enumerate(["dry", "dry", "wet", "wet"])
     for day in (20, 24)
 )
+STUDY = """
+data = "."
+classes = ["soil", "weed"]
+gsd = "2cm"
+steps = 400
+seeds = [0, 1]
+split = "8:1:1"
+recipe = { crop_px = 64, learning_rate = 1e-3 }
+networks = ["unet", { name = "b", arch = "agrifusion-lite", augment = false }]
+"""
 
 
 @dataclass(frozen=True)
@@ -212,6 +223,7 @@ PARSERS = {
     "leaves.csv, dated": tables("leaves.csv", leaves_csv=DATED),
     "metadata": tables("metadata.csv", metadata_csv="plant,treatment\npot1,dry\npot2,wet"),
     "--pattern": tables("pattern", pattern="{plant}_day{day}"),
+    "study": Parser("a.toml", partial(write, files={"a.toml": STUDY}), lambda at: read_study(at / "a.toml")),
     "--gsd": option("2.5 cm", parse_length_m),
     "--scale": option("dots:17cm", partial(scale_finder, None, None)),
     "--bands": option(

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import watched
 from label_scenes import MASK, picture, write
 from parsers import LEAVES, polygons
 
@@ -117,3 +118,10 @@ def test_the_watch_blocks_a_connection():
         code += f"socket.create_connection({own.getsockname()})"
         result = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True)
     assert b"the network is blocked" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="open files are listed in /proc")
+def test_the_watch_sees_an_open_file_being_deleted(tmp_path):
+    with (tmp_path / "a").open("wb"):
+        watched.watch("shutil.rmtree", (tmp_path, None))
+    assert watched.offences.pop().endswith(f"open file {tmp_path / 'a'}")

@@ -31,6 +31,7 @@ REFUSED = [
     ("leaves.csv", ",100,", ",1e12,", "over the limit"),
     ("leaves.csv, dated", "20.04.2025", "0001-01-01T00:00+14:00", "not a full date"),
     ("leaves.csv, dated", "08:30", f"08:{'9' * 400}", "not a time of day"),
+    ("study", "400", LONG, "a.toml"),
     ("growth record", "report", "é", "Choose another -o"),
     ("measure's record", "[", '7, "old": [', "Choose another -o"),
     ("spray record", "{", DEEP + DEEP, "Choose another -o"),

@@ -15,7 +15,8 @@ def watershed(
         return np.zeros(mask.shape, np.int32)
     # OpenCV leaves out the outermost pixels.
     height, seeds, mask = np.pad(height, 1), np.pad(seeds, 1), np.pad(mask, 1)
-    part_count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    part_count, found = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    parts = np.asarray(found, np.int32)
     is_seed, spare_id = seeds > 0, int(seeds.max()) + 1
     part_of = np.full(spare_id + 2, -1)  # The last entry serves OpenCV's -1, for the lines between floods.
     part_of[seeds[is_seed]] = parts[is_seed]

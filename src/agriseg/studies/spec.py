@@ -190,7 +190,7 @@ def _parse(path: Path) -> dict[str, Any]:
     text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         advice = _BACKSLASHES if "\\" in text else 'Text needs straight quotes, as in data = "plots".'
         raise InputError(f"{path}: this is not valid TOML: {error}. {advice}") from error
 
