@@ -16,7 +16,6 @@ from mosaics import noise, write_mosaic
 from playwright.sync_api import expect
 
 import agriseg
-from agriseg.imagery.ground import format_area
 from agriseg.simulation.field_demo import write_demo_field
 
 RGB = ("red", "green", "blue")
@@ -70,13 +69,17 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     summary = json.loads((folder / "summary.json").read_bytes())
     field.sees(f"{summary['classes']['weed']['area_ha'] * 1e4:.1f} m²")
     assert field.download("GeoTIFF").read_bytes() == (folder / "classes.tif").read_bytes()
+    with page.expect_popup() as report:
+        page.get_by_text("Report", exact=True).click()
+    expect(report.value.get_by_role("heading").first).to_contain_text("field")
+    report.value.close()
 
     field.step("Spray")
     page.get_by_label("Cell size").fill("0")
     field.sees("Cell size: enter a number")
     page.get_by_label("Cell size").fill("0.25")
     expected = agriseg.prescribe(folder, tmp_path / "cli", rate=200, cell_m=0.25, name="field")
-    field.sees(f"{format_area(expected.treated_area_ha)} of")
+    field.sees(f"{expected.treated_area_ha * 1e4:.1f} m² of")
     expect(page.locator(".leaflet-image-layer")).to_be_visible()
     with zipfile.ZipFile(field.download("Download the prescription")) as archive:
         assert archive.read("Rx/field.shp") == expected.path.read_bytes()

@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -53,6 +54,13 @@ def test_a_taken_port_and_a_missing_folder_each_get_one_message(cli, server, tmp
     assert (status, "in use" in errors) == (2, True)
     status, _, errors = cli("app", tmp_path / "missing", "--no-browser")
     assert (status, "not a folder" in errors) == (2, True)
+
+
+def test_without_its_extra_the_app_says_what_to_install(cli, monkeypatch):
+    monkeypatch.delitem(sys.modules, "agriseg.app.server")
+    monkeypatch.setitem(sys.modules, "nicegui", None)
+    status, _, errors = cli("app", "--no-browser")
+    assert (status, 'pip install ".[app]"' in errors) == (2, True)
 
 
 def test_only_its_own_names_are_answered(server):

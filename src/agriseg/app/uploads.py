@@ -8,6 +8,7 @@ from inspect import isawaitable
 from pathlib import Path
 
 from nicegui import ui
+from nicegui.elements.upload_files import FileUpload
 
 from agriseg.app.frame import complain, explained
 from agriseg.app.guards import MAX_UPLOAD_BYTES
@@ -31,7 +32,7 @@ def drop_zone(
         f"Copy larger ones into {workspace.root}."
     )
 
-    async def save(file: ui.upload.FileUpload) -> None:
+    async def save(file: FileUpload) -> None:
         with explained(workspace):
             if Path(file.name).suffix.lower() not in suffixes:
                 raise InputError(f"{file.name}: {limits}")
@@ -63,14 +64,14 @@ class _Upload(ui.upload):
         self.on_rejected(lambda: complain(f"Some files were not taken. {limits}"))
         self.on("failed", lambda: complain("A file could not be copied. Drop it again."), args=[])
 
-    async def handle_uploads(self, files: list[ui.upload.FileUpload]) -> None:
+    async def handle_uploads(self, files: list[FileUpload]) -> None:
         """Save before answering, so that the browser's `finish` comes after the last file is in place."""
         with self:
             for file in files:
                 await self._save(file)
 
 
-async def _keep(file: ui.upload.FileUpload, folder: Path) -> Path:
+async def _keep(file: FileUpload, folder: Path) -> Path:
     name = Path(_NOT_PORTABLE.sub("_", file.name))
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:

@@ -8,13 +8,13 @@ from agriseg.app.downloads import download
 from agriseg.app.field.bands import band_title, bands_form
 from agriseg.app.field.project import MapFigures
 from agriseg.app.field.session import Session
-from agriseg.app.field.viewer import drawn, swatch
+from agriseg.app.field.viewer import area_within, drawn, swatch
 from agriseg.app.frame import explained, notice
 from agriseg.app.picker import pick
 from agriseg.errors import InputError
 from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.summary import REPORT_FILE, ClassFigures
-from agriseg.imagery.ground import M2_PER_HA, parse_length_m
+from agriseg.imagery.ground import parse_length_m
 from agriseg.imagery.vector_formats import READERS
 from agriseg.imagery.vectors import read_shapes
 from agriseg.models.file import read_card
@@ -134,11 +134,9 @@ class MapStep:
 
 
 def _area(found: ClassFigures, figures: MapFigures) -> str:
-    """All the classes get the same unit."""
     if found.area_ha is None:
         return f"{found.pixels:,} px"
-    is_large = sum(each.area_ha or 0 for each in figures.classes.values()) >= 1
-    return f"{found.area_ha:,.3f} ha" if is_large else f"{found.area_ha * M2_PER_HA:,.1f} m²"
+    return area_within(found.area_ha, sum(each.area_ha or 0 for each in figures.classes.values()))
 
 
 def _described(what: str, value: str) -> None:

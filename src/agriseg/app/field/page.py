@@ -10,7 +10,7 @@ from agriseg.app.field import tasks, tiles
 from agriseg.app.field.bands import bands_form
 from agriseg.app.field.map_step import MapStep
 from agriseg.app.field.plots_step import PlotsStep
-from agriseg.app.field.project import Project
+from agriseg.app.field.project import Project, Spray
 from agriseg.app.field.scene import Scene, open_scene
 from agriseg.app.field.session import Session
 from agriseg.app.field.spray_step import SprayStep
@@ -66,7 +66,12 @@ def _choose(workspace: Workspace, problem: str = "") -> None:
     def try_demo() -> None:
         with explained(workspace):
             path = workspace.result("demo-field", "generated-field.tif")
-            go(path) if path.exists() else job.start(partial(tasks.write_demo, path))
+            if path.exists():
+                go(path)
+                return
+            # It is 20 m wide, which a sprayer's usual cells would cover all over.
+            Project(workspace, workspace.name(path)).change(spray=Spray(cell_m=0.25, buffer_m=0.1))
+            job.start(partial(tasks.write_demo, path))
 
     text = "Open a drone or aerial mosaic of any size."
     with welcome("agriculture", "Map a field", text):
@@ -107,10 +112,10 @@ class _Workbench:
         sidebar, stage = workbench()
         with sidebar:
             _title(project, scene)
-            with ui.tabs(value=step).props("dense no-caps align=justify active-color=primary") as self._tabs:
+            with ui.tabs().props("dense no-caps align=justify active-color=primary") as self._tabs:
                 for name in _STEPS:
                     ui.tab(name)
-            self._tabs.classes("steps")
+            self._tabs.classes("steps").set_value(step)
             self._session = Session(
                 project, scene, stage, ui.element("div").classes("contents"), self._redraw
             )

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -102,7 +103,7 @@ class Project:
         found = sorted(self.file("models").glob("*.agriseg"), key=lambda path: (len(path.name), path.name))
         return [self.workspace.name(path) for path in found]
 
-    def map_options(self) -> dict[str, object]:
+    def map_options(self) -> dict[str, Any]:
         """For `map_field`."""
         chosen = self.settings()
         return {

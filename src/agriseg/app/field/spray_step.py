@@ -8,13 +8,12 @@ from nicegui import run, ui
 from agriseg.app.field import tasks
 from agriseg.app.field.project import Spray, version
 from agriseg.app.field.session import Session
-from agriseg.app.field.viewer import swatch
+from agriseg.app.field.viewer import area_within, swatch
 from agriseg.app.frame import fact, notice
 from agriseg.app.jobs import Worker
 from agriseg.errors import InputError
 from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.spray.order import BUFFER_RANGE_M, CELL_RANGE_M, RATE_RANGE, UNITS
-from agriseg.imagery.ground import format_area
 
 _FORMATS = {
     "shp": "Shapefile",
@@ -121,8 +120,10 @@ def _results(preview: tasks.SprayPreview) -> None:
     made = preview.prescription
     with ui.row().classes("line"):
         swatch(tasks.SPRAY_COLOUR)
-        treated = f"{format_area(made.treated_area_ha)} of {format_area(made.field_area_ha)} treated"
-        ui.label(treated).classes("heading")
+        treated, field = (
+            area_within(ha, made.field_area_ha) for ha in (made.treated_area_ha, made.field_area_ha)
+        )
+        ui.label(f"{treated} of {field} treated").classes("heading")
     with ui.element("div").classes("facts"):
         fact(f"{made.total_product:,.2f} {made.product_unit}", "to load")
         fact(f"{max(made.saving, 0):.0%}", "product saved")

@@ -82,6 +82,6 @@ def _treated_picture(plan: Plan, grid: Grid) -> str:
     treated = np.zeros((height, width), np.uint8)
     if len(placed):
         rasterize(placed, out=treated, transform=transform)
-    inner = cv2.erode(treated, np.ones((5, 5), np.uint8))
+    inner = np.asarray(cv2.erode(treated, np.ones((5, 5), np.uint8)), np.uint8)
     palette = np.array([(*SPRAY_COLOUR, alpha) for alpha in (0, 255, 80)], np.uint8)
     return image_uri(palette[treated + inner])

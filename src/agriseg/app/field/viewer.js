@@ -97,7 +97,10 @@ export default {
       const corners = rings.map((ring) => ring.map(([col, row]) => [row, col]));
       const text = Object.assign(document.createElement("span"), { textContent: label }); // Never markup.
       const polygon = L.polygon(corners, { color: colour, weight: 2, fillOpacity: fill });
-      return label ? polygon.bindTooltip(text, { sticky: true }) : polygon;
+      if (label) polygon.bindTooltip(text, { sticky: true });
+      // Without a rim, a green outline is lost on a green plant.
+      const rim = L.polygon(corners, { color: "#fff", weight: 5, fill: false, interactive: false });
+      return fill ? L.layerGroup([rim, polygon]) : polygon;
     },
 
     // While outlining, the left button draws and the others move the map.

@@ -9,7 +9,7 @@ import shapely
 from nicegui import ui
 
 from agriseg.app.field.project import Point
-from agriseg.imagery.ground import Grid
+from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.reports.palette import Colour
 
 Tool = Literal["outline", "erase", "corners"]
@@ -34,6 +34,11 @@ class Viewer(ui.element, component="viewer.js"):
 
 def css(colour: Colour) -> str:
     return f"#{bytes(colour).hex()}"
+
+
+def area_within(area_ha: float, field_ha: float) -> str:
+    """The field's size picks the unit, so that areas shown together can be compared."""
+    return f"{area_ha:,.3f} ha" if field_ha >= 0.5 else f"{area_ha * M2_PER_HA:,.1f} m²"
 
 
 def swatch(colour: Colour) -> None:
