@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 from agriseg.app.leaf import sam
 
+PER_SHEET = 24
 MARKUP = "&lt;b&gt; #1 100% plant1_day{}.png"
 
 
@@ -48,6 +49,9 @@ def test_photos_are_measured_corrected_and_downloaded_without_pytorch(start, pag
     expect(tab.cards).to_have_count(3)
     tab.sees("No cm² for 3 photos")
     tab.sees("Training needs PyTorch")
+    with page.expect_download() as sheet:
+        tab.press("A4")
+    assert Path(sheet.value.path()).read_bytes().startswith(b"%PDF")
 
     tab.choose("Model", "green")
     tab.choose("Scale from", "Scanner")
@@ -109,6 +113,27 @@ def test_photos_are_measured_corrected_and_downloaded_without_pytorch(start, pag
     assert tab.areas(2) == corrected
     tab.press("Undo")
     assert tab.areas(3)[0] == first
+
+
+def test_one_ruler_scales_a_folder_of_many_sheets(server, page):
+    for number in range(PER_SHEET + 1):
+        photo(server.folder / f"many/{number:02}.png", 0.5)
+    tab = LeafTab(page)
+    page.goto(f"{server.url}/leaves?folder=many")
+    expect(tab.cards).to_have_count(PER_SHEET)
+    tab.press("2")
+    expect(tab.cards).to_have_count(1)
+    tab.cards.click()
+    tab.tool("Scale")
+    tab.drag((50, 250), (350, 250))
+    page.get_by_label("Distance").fill("300")
+    tab.press("mm")
+    page.get_by_role("checkbox", name="Use for all photos").click()
+    tab.press("Set scale")
+    expect(tab.cards.first).to_contain_text("cm²")
+    assert [float(row["area_cm2"]) / int(row["area_px"]) for row in tab.table()] == pytest.approx(
+        [0.01] * 2 * (PER_SHEET + 1), rel=0.01
+    )
 
 
 def test_a_second_tab_cannot_edit_what_it_has_not_seen_nor_leave_the_folder(server, page, tmp_path):

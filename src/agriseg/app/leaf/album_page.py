@@ -56,7 +56,8 @@ class _AlbumPage:
         with sidebar:
             self._add_summary()
             self._add_options()
-            self._add_teaching()
+            with ui.column().classes("stack") as self._teaching_box:
+                self._add_teaching()
         with stage.classes("album"):
             self._add_stage(sheet)
 
@@ -67,7 +68,7 @@ class _AlbumPage:
             other.props("flat dense no-wrap")
         self._facts = ui.element("div").classes("facts")
         self._scale_note = notice("")
-        with ui.row().classes("spread"):
+        with ui.row().classes("spread") as self._download_box:
             leaves = ui.button("Download CSV", icon="download", on_click=partial(self._download, LEAVES_CSV))
             photos = ui.button("Totals per photo", on_click=partial(self._download, PHOTOS_CSV))
         self._downloads = leaves.classes("grow"), photos.props("flat dense")
@@ -75,7 +76,7 @@ class _AlbumPage:
     def _add_options(self) -> None:
         ui.separator()
         self._options = OptionsForm(self._workspace, self._album.settings())
-        self._measure_button = ui.button(icon="straighten", on_click=self._measure).props("outline")
+        self._measure_button = ui.button(icon="straighten", on_click=self._measure)
 
     def _add_teaching(self) -> None:
         ui.separator()
@@ -108,8 +109,10 @@ class _AlbumPage:
         advice = "" if is_running else " Choose a scale, and press Measure."
         self._waiting.text = f"{counted(waiting, 'photo')} still to measure.{advice}" if waiting else ""
         self._measure_button.text = f"Measure {counted(waiting, 'photo')}" if waiting else "Measure again"
+        self._measure_button.props.set_bool("outline", not waiting)
+        self._download_box.visible = self._teaching_box.visible = bool(entries)
         for button in self._downloads:
-            button.enabled = bool(entries) and not waiting
+            button.enabled = not waiting
 
     def _show_facts(self) -> None:
         photos = [entry.measured for entry in self._entries if entry.measured and not entry.failure]

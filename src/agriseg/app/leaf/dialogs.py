@@ -43,7 +43,7 @@ async def ask_distance(
 
 async def get_sam(workspace: Workspace) -> bool:
     """Whether SAM can be used. If not yet, say what to install, or ask before downloading it."""
-    if sam.is_installed() and await asyncio.to_thread(sam.weights_folder):
+    if sam.is_installed() and await asyncio.to_thread(sam.weights_folder) is not None:
         return True
     with ui.context.client.content, ui.dialog() as dialog, ui.card().classes("question"):
         ui.label("Outline a leaf with one click").classes("heading")
@@ -53,8 +53,9 @@ async def get_sam(workspace: Workspace) -> bool:
                 "huggingface.co. It is fetched once, and only if you press Download. "
                 "No photo leaves this computer."
             )
-            button = ui.button("Download", icon="download", on_click=lambda: job.start(sam.download))
+            button = ui.button("Download", icon="download")
             job = JobView(workspace, "download-sam", lambda _: dialog.submit(True), button)
+            button.on_click(lambda: job.start(sam.download))
         else:
             notice(
                 'This needs PyTorch and transformers. Run pip install ".[train]" in the agriseg folder, '

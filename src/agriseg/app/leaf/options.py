@@ -73,7 +73,7 @@ class OptionsForm:
     def _print(self, paper: str) -> None:
         with explained(self._workspace):
             path = self._workspace.result(f"scale-sheet-{paper}.pdf")
-            write_sheet(path, paper)
+            write_sheet(path, paper=paper)
             ui.download(address(self._workspace, path))
 
 

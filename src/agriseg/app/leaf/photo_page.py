@@ -125,15 +125,15 @@ class _PhotoPage:
 
     async def _apply(self, edit: Edit) -> None:
         """Whether or not the edit works, the page then shows the photo as it is saved."""
-        work_on = partial(asyncio.to_thread, self._desk.work_on, self._album, self._name)
+        work_on, album, name = self._desk.work_on, self._album, self._name
         self._select(0)
         with self._waiting():
             async with self._turn:
                 self._last_click = None
                 with explained(self._workspace):
-                    await work_on(self._version, edit)
+                    await asyncio.to_thread(work_on, album, name, self._version, edit)
                     self._last_click = edit if isinstance(edit, Click) else None
-                drawing, self._version = await work_on(None, Drawing.of)
+                drawing, self._version = await asyncio.to_thread(work_on, album, name, None, Drawing.of)
                 self._show(drawing)
         self._desk.write_tables_soon(self._album)
 

@@ -123,21 +123,24 @@ def _without_rim(leaf: Patch, new: Patch) -> Patch | None:
     if not core.any():
         return None
     rest &= (_distance_to(core) <= 1.5 * thin) | (_distance_to(taken) > 2 * thin)
-    count, pieces = cv2.connectedComponents(rest.view(np.uint8))
-    has_core = np.bincount(pieces[core], minlength=count) > 0
-    return _keeping(leaf, has_core[pieces][1:-1, 1:-1], by_model=leaf.by_model)
+    parts = _parts(rest)
+    return _keeping(leaf, np.isin(parts, np.unique(parts[core]))[1:-1, 1:-1], by_model=leaf.by_model)
 
 
 def _keeping(leaf: Patch, mask: Mask, *, by_model: bool) -> Patch | None:
     """A leaf with only these of its pixels. As in `measure`, stray crumbs do not count."""
     if np.count_nonzero(mask) == leaf.area_px:
         return leaf
-    parts = cv2.connectedComponents(mask.view(np.uint8))[1]
+    parts = _parts(mask)
     sizes = np.bincount(parts[mask], minlength=1)
     mask = (sizes >= max(SMALLEST_LEAF_PX, MIN_PART_SHARE * sizes.max()))[parts]
     if not mask.any():
         return None
     return replace(Patch.of(mask, leaf.window), flags=leaf.flags, by_model=by_model)
+
+
+def _parts(mask: Mask) -> NDArray[np.int32]:
+    return np.asarray(cv2.connectedComponents(mask.view(np.uint8))[1], np.int32)
 
 
 def _distance_to(mask: Mask) -> NDArray[np.float32]:
