@@ -1,14 +1,20 @@
+import base64
+import io
+
 import numpy as np
 import pyogrio
 import pytest
 import rasterio
 import shapely
+from fakes import colour_model
 from mosaics import noise, write_mosaic
+from PIL import Image
 from rasterio.enums import Resampling
 
 from agriseg.app.field import scene as scenes
+from agriseg.app.field import tasks
 from agriseg.app.field.outlines import Outlines, plot_shapes
-from agriseg.app.field.project import PlotGrid, Project
+from agriseg.app.field.project import PlotGrid, Project, Spray
 from agriseg.app.field.scene import FALSE_COLOUR, NDVI, NDVI_COLOURS, TRUE_COLOUR, open_scene, write_preview
 from agriseg.app.workspace import Workspace
 from agriseg.datasets.open import open_dataset
@@ -138,3 +144,22 @@ def test_a_grid_fills_its_corners_in_either_order(last_two):
 def test_corners_that_make_no_block_are_refused():
     with pytest.raises(InputError, match="corners"):
         plot_shapes(PlotGrid(corners=[(0, 0), (100, 0), (20, 20), (0, 100)]))
+
+
+@pytest.mark.parametrize(("has_weed", "format"), [(True, "shp"), (True, "isoxml"), (False, "shp")])
+def test_the_spray_picture_shows_the_treated_area_around_the_weed(tmp_path, has_weed, format):
+    values = np.full((3, 300, 400), 50, np.uint8)
+    values[:, 100:120, 250:270] = 200 if has_weed else 50
+    project = project_of(tmp_path, values)
+    model = colour_model(tmp_path / "m.agriseg", {"soil": (50, 50, 50), "weed": (200, 200, 200)})
+    tasks.map_mosaic(project.mosaic, project.file("map"), project.stamp(), progress=no_progress, model=model)
+    assert project.is_map_current()
+    spray = Spray(cell_m=0.5, buffer_m=0, format=format)
+    preview = tasks.preview_spray(project.file("map"), "a", spray, open_scene(project).grid)
+    treated = (
+        np.array(Image.open(io.BytesIO(base64.b64decode(preview.picture.partition(",")[2]))))[..., 3] > 0
+    )
+    assert treated.sum() * 1e-8 == pytest.approx(preview.prescription.treated_area_ha, rel=0.03)
+    assert treated[100:120, 250:270].all() == has_weed
+    project.change(gsd_m=0.02)
+    assert not project.is_map_current()

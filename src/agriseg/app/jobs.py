@@ -33,7 +33,9 @@ class Worker:
                 command = [sys.executable, "-P", "-m", "agriseg.app.worker"]
                 self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             kind, answer = _exchange(self._process, call, listen)
-        if kind == "error":
+            if kind == "lost":
+                self.stop()  # It may not count as ended yet when the next call comes.
+        if kind != "result":
             raise InputError(answer)
         result: Result = answer
         return result
@@ -58,7 +60,7 @@ def _exchange(
         while (message := pickle.load(process.stdout))[0] not in ("result", "error"):
             listen(*message)
     except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-        return "error", "The work ended unexpectedly. The computer may have run out of memory."
+        return "lost", "The work ended unexpectedly. The computer may have run out of memory."
     return message[0], message[1]
 
 
