@@ -106,7 +106,9 @@ def measure_leaf(
 
 
 def _spread_over(outline: Outline, area_px: int) -> Points:
-    """An even lattice of the leaf's pixels, enough for means."""
+    """An even lattice of the leaf's pixels, enough for means, that does not move with the window."""
     step = max(1, math.isqrt(area_px // SAMPLES_PER_LEAF))
-    rows, cols = np.nonzero(outline.mask[::step, ::step])
-    return np.stack([cols, rows], axis=1) * float(step) + (outline.window.col, outline.window.row)
+    row, col = outline.window[:2]
+    top, left = -row % step, -col % step
+    rows, cols = np.nonzero(outline.mask[top::step, left::step])
+    return np.stack([cols, rows], axis=1) * float(step) + (col + left, row + top)
