@@ -1,10 +1,14 @@
+import os
 from pathlib import Path
 
 import pytest
+from batches import field, field_model, photos
+from leaf_drawings import leaf_model
 
+from agriseg import map_field, measure_leaves
 from agriseg.errors import InputError
 from agriseg.jobs.batch import find_inputs, run_batch
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.outputs import remove_unfinished, whole
 
 OLD = {"a": "old", "b": "old", "dropped": "old", "mine": "mine"}
 
@@ -66,3 +70,31 @@ def test_a_batch_goes_on_and_names_each_input_that_failed():
     batch = run_batch(work, find_inputs([*errors, "d.tif"], [".tif"]))
     assert batch.results == ["d.tif"]
     assert [each.message for each in batch.failures] == ["a.tif: bad", "b.tif: plots.kml: far", "c.tif: busy"]
+
+
+def test_a_folder_is_drafted_on_its_own_disk(tmp_path):
+    """It may be a mounted volume or a home folder, whose parent is another disk or not writable."""
+    fill(tmp_path / "out", OLD)
+    with whole(tmp_path / "out") as draft:
+        draft.mkdir()
+        assert [path.name for path in tmp_path.iterdir()] == ["out"]
+        left = draft.parent
+    left.mkdir()
+    remove_unfinished(tmp_path / "out")
+    assert contents(tmp_path / "out") == OLD
+
+
+def test_no_result_is_made_in_a_private_folder(tmp_path, monkeypatch):
+    """On Windows, a file keeps the permissions of the folder that it was made in."""
+    moved, rename, replace = [], os.rename, os.replace
+
+    def noting(move):
+        return lambda source, target: (moved.append(Path(source).parent.stat().st_mode), move(source, target))
+
+    monkeypatch.setattr(os, "rename", noting(rename))
+    monkeypatch.setattr(os, "replace", noting(replace))
+    map_field(field(tmp_path / "a.tif"), tmp_path / "map", model=field_model(tmp_path / "field.agriseg"))
+    measure_leaves(
+        photos(tmp_path / "photos", 1), tmp_path / "leaves", model=leaf_model(tmp_path / "m.agriseg")
+    )
+    assert set(moved) == {(tmp_path / "photos").stat().st_mode}

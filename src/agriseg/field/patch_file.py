@@ -48,7 +48,7 @@ class PatchFile:
 
     def finish(self) -> None:
         self._write_waiting()
-        shutil.move(self._draft, self.path)
+        shutil.copyfile(self._draft, self.path)  # Moved, it would keep a temporary file's permissions.
 
     def close(self) -> None:
         self._shelf.close()

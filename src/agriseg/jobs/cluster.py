@@ -35,7 +35,7 @@ def open_cluster(scheduler: str | Client, output: Path) -> Iterator["Cluster"]:
     with ExitStack() as stack:
         client = stack.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
         beacon = stack.enter_context(scratch_near(output.resolve() / "cluster"))
-        cluster = Cluster(client, Sender(Path(beacon), output.absolute()))
+        cluster = Cluster(client, Sender(beacon, output.absolute()))
         stack.callback(cluster.close)
         if isinstance(scheduler, str):
             cluster.await_a_worker()

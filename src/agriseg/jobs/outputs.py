@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -20,7 +21,7 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
     """
     destination = destination.resolve()
     with scratch_near(destination) as scratch:
-        draft = Path(scratch, destination.name)
+        draft = scratch / destination.name
         yield draft
         if destination.exists() and destination.is_dir() != draft.is_dir():
             kind = "folder" if destination.is_dir() else "file"
@@ -34,13 +35,14 @@ def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
 
 def require_writable(destination: Path) -> None:
     """Fail now, before long work whose result could not be kept."""
-    scratch_near(destination.resolve()).cleanup()
+    with scratch_near(destination.resolve()):
+        pass
 
 
 def remove_unfinished(destination: Path) -> None:
     """Remove the drafts of `destination` that killed processes have left."""
     destination = destination.resolve()
-    for parent in destination.parents:
+    for parent in (destination, *destination.parents):
         with suppress(OSError):
             for scratch in list(parent.glob(f"{_scratch_prefix(destination)}*")):
                 # Moved first, so that a process that still lives cannot finish with half a draft.
@@ -51,16 +53,23 @@ def _scratch_prefix(destination: Path) -> str:
     return f".unfinished-{source_id(destination)[:8]}-"
 
 
-def scratch_near(destination: Path) -> tempfile.TemporaryDirectory[str]:
-    """A hidden folder on the disk of the resolved path `destination`."""
+@contextmanager
+def scratch_near(destination: Path) -> Iterator[Path]:
+    """A hidden folder on the disk of the resolved path `destination`, which may be that disk's top."""
     # Missing parents are made last, so that a failure leaves no empty folders.
-    nearest = next(parent for parent in destination.parents if parent.exists())
+    places = (destination, *destination.parents) if destination.is_dir() else destination.parents
+    nearest = next(place for place in places if place.exists())
+    scratch = nearest / (_scratch_prefix(destination) + secrets.token_hex(4))
     try:
-        return tempfile.TemporaryDirectory(prefix=_scratch_prefix(destination), dir=nearest)
+        scratch.mkdir()  # On Windows, files from one of tempfile's folders would stay their owner's alone.
     except OSError as error:
         raise InputError(
             f"{destination}: cannot write here ({error.strerror}). Choose another -o."
         ) from error
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _replace_contents(draft: Path, destination: Path, outdated: Collection[str]) -> None:

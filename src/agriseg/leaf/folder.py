@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.jobs.batch import Input, PathLike, find_inputs
-from agriseg.jobs.outputs import require_writable, source_id
+from agriseg.jobs.outputs import require_writable, scratch_near, source_id
 from agriseg.leaf.ledger import DRAFTS, LEDGER, Entry, write_ledger
 from agriseg.leaf.results import (
     LEAVES_CSV,
@@ -80,8 +79,7 @@ def publish(measured: LeafMeasurements, entries: Sequence[Entry], model_name: st
     If this is cut off, the next run completes it.
     """
     output, photos = measured.output, measured.photos
-    with tempfile.TemporaryDirectory(dir=output / DRAFTS) as scratch:
-        draft = Path(scratch)
+    with scratch_near((output / DRAFTS).resolve()) as draft:
         write_leaves_csv(draft / LEAVES_CSV, photos)
         write_photos_csv(draft / PHOTOS_CSV, photos)
         write_report(draft / REPORT, measured, model_name)
