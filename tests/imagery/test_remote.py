@@ -8,13 +8,17 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 import rasterio.shutil
 from batches import field, field_model, written
+from mosaics import write_mosaic
 
 from agriseg import InputError, map_field
+from agriseg.imagery.gdal import block_cache
+from agriseg.imagery.lattice import lattice_values
 from agriseg.imagery.open import open_imagery
-from agriseg.imagery.pixels import Window
+from agriseg.imagery.pixels import Window, tile
 from agriseg.imagery.url import locate
 
 SECRET = "hush0123"
@@ -109,6 +113,19 @@ def test_only_the_window_is_fetched(server):
     assert server.sent < len(content) / 5
 
 
+def test_what_was_sampled_is_not_downloaded_again(server):
+    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "nodata": 0}
+    path = write_mosaic(Path("a.tif"), np.ones((3, 4608, 4608), np.uint8), ("red", "green", "blue"), **layout)
+    server.files["/a.tif"] = content = path.read_bytes()
+    imagery = open_imagery(locate(f"http://{server.host}/a.tif"))
+    with block_cache(imagery.cache_bytes):
+        lattice_values(imagery, imagery.bands)
+        for window in tile(imagery.height, imagery.width, 1536):
+            imagery.read(window, imagery.bands)
+    imagery.close()
+    assert server.sent < 1.1 * len(content)
+
+
 @needs_versions
 @pytest.mark.parametrize("address", ["s3://farm/a.tif", "http://{}/farm/a.tif?X-Amz-Signature={}"])
 def test_a_url_is_skipped_until_its_file_changes_however_it_is_signed(server, model, address):
@@ -125,9 +142,10 @@ def test_a_server_that_gives_no_version_is_always_read_again(server, model):
     assert [map_field(f"http://{server.host}/a.tif", "out", model=model).skipped for _ in range(2)] == [0, 0]
 
 
-def test_files_that_differ_only_in_their_query_are_different_inputs(server, model):
+@pytest.mark.parametrize("key", ["id", "token", "sku"])
+def test_files_that_differ_only_in_their_query_are_different_inputs(server, model, key):
     server.files["/get"] = cog()
-    first, second = (f"http://{server.host}/get?id={number}" for number in (1, 2))
+    first, second = (f"http://{server.host}/get?{key}={number}" for number in (1, 2))
     map_field(first, "out", model=model)
     with pytest.raises(InputError, match="was not made from this file"):
         map_field(second, "out", model=model)
@@ -165,6 +183,9 @@ def test_a_url_that_cannot_be_read_gets_one_message_without_its_secrets(server, 
     [
         ["measure", "http://{}/a.jpg" + SIGNED],
         ["map", "a.tif", "--zones", "http://{}/plots.geojson" + SIGNED],
+        ["map", "a.tif", "-m", "http://{}/m.agriseg" + SIGNED],
+        ["inspect", "http://{}/a.tif" + SIGNED],
+        ["inspect", ".", "--labels", "http://{}/a.tif" + SIGNED],
         ["map", "--band", "http://{}/a.tif" + SIGNED],
         ["map", "ftp://{}/a.tif" + SIGNED],
         ["map", "http://{}/farm/" + SIGNED],

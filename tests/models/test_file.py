@@ -34,6 +34,15 @@ def weights_in_another_file(path):
     rewrite(path, NETWORK, lambda _: path.with_name("x.onnx").read_bytes())
 
 
+def endless(_):
+    return onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        endless (float[1, 3, H, W] image) => (float[1, 3, H, W] logits) {
+            logits = Loop("", "", image) <body = again (int64 turn, bool go, float[1, 3, H, W] x)
+                => (bool on, float[1, 3, H, W] y) { on = Identity(go) y = Identity(x) }>
+        }""").SerializeToString()
+
+
 DAMAGE = {
     "missing": (lambda path: path.unlink(), "no such model"),
     "cut short": (lambda path: path.write_bytes(path.read_bytes()[:300]), "damaged"),
@@ -45,6 +54,7 @@ DAMAGE = {
     "newer": (with_fields(format_version=7, bands=None), "format 7"),
     "huge window": (with_fields(window_px=10**6), "window_px"),
     "wrong classes": (with_fields(classes=["a", "b", "c"]), "does not match its card"),
+    "never ends": (lambda path: rewrite(path, NETWORK, endless), "has a loop"),
     "reads a file": (weights_in_another_file, "does not run"),
 }
 

@@ -23,6 +23,7 @@ from agriseg.datasets.yolo import read_yolo
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES
 from agriseg.imagery.pixels import NODATA
+from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import PathLike
 
 
@@ -71,7 +72,7 @@ def read_dataset(
     gsd_m: float | None = None,
 ) -> Dataset:
     """As `open_dataset`, but files that cannot be used are listed in the findings."""
-    root, label_path = Path(path), None if labels is None else Path(labels)
+    root, label_path = local_path(path), None if labels is None else local_path(labels)
     for given in (root, label_path):
         if given and not given.exists():
             raise InputError(f"{given}: there is no such file or folder. Check the path.")

@@ -12,13 +12,15 @@ from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, pixel_
 from agriseg.imagery.ground import format_length
 from agriseg.imagery.layout import find_layout
 from agriseg.imagery.pixels import Pixels, Window
-from agriseg.imagery.url import Location
+from agriseg.imagery.url import Location, Url
 
 _LOWEST_REAL_VALUE = -9000
 """Below this lie the fill values (-9999, -10000, -32767, -3.4e38) that writers forget to declare."""
 _CORNER_PX = 32
 _PASS_ROWS = 1600
 """The rows that one row of the network's windows reads, margins included."""
+_SAMPLED_BLOCKS = 256
+"""About as many as the looks at brightness and band alignment touch before a pass."""
 _MIN_CACHE_BYTES, _MAX_CACHE_BYTES = 32 * 2**20, 768 * 2**20
 
 
@@ -81,7 +83,10 @@ class Raster:
         """A strip spans the whole width, so a striped file needs room for a whole row of windows."""
         block_height, block_width = self.dataset.block_shapes[0]
         columns = self.width if block_width >= self.width else 2 * (_PASS_ROWS + block_width)
-        needed = columns * (_PASS_ROWS + 2 * block_height) * (pixel_bytes(self.dataset) + self._has_mask)
+        pixels = columns * (_PASS_ROWS + 2 * block_height)
+        if isinstance(self.path, Url):  # A block that is dropped would be downloaded again.
+            pixels += _SAMPLED_BLOCKS * block_height * block_width
+        needed = pixels * (pixel_bytes(self.dataset) + self._has_mask)
         return int(np.clip(needed, _MIN_CACHE_BYTES, _MAX_CACHE_BYTES))
 
     def read(self, window: Window, bands: Sequence[str], step: int = 1) -> Pixels:

@@ -47,11 +47,11 @@ class Url:
 
     @property
     def identity(self) -> str:
-        """The same for every signed link to one file."""
-        fields = self._parts.query.split("&")
-        return "&".join(
-            [str(self), *(f for f in fields if f and not _SIGNATURE_FIELD.fullmatch(f.split("=")[0]))]
-        )
+        """The same for every signed link to one file. Where the path names no file, any field may do so."""
+        fields = [field for field in self._parts.query.split("&") if field]
+        if self.name.lower().endswith((".tif", ".tiff")):
+            fields = [field for field in fields if not _SIGNATURE_FIELD.fullmatch(field.split("=")[0])]
+        return "&".join([str(self), *fields])
 
     @property
     def gdal_name(self) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from agriseg.datasets.open import NoLabelsError, read_dataset
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES
+from agriseg.imagery.url import local_path
 from agriseg.inspection.dataset import DatasetDescription, describe_dataset
 from agriseg.jobs.batch import Batch, PathLike, Progress, find_inputs, no_progress, run_batch
 from agriseg.models.card import Card
@@ -34,7 +35,7 @@ def inspect(
 
     For a dataset, `output` is an HTML page (or a folder for one) that shows the labels on the images.
     """
-    suffix = Path(path).suffix.lower()
+    suffix = local_path(path).suffix.lower()
     is_model = (str(path) in BUNDLED or suffix == ".agriseg") and not Path(path).is_dir()
     is_labelled = labels is not None or Path(path).is_dir() or suffix in (".json", ".xml", ".yaml", ".yml")
     if is_labelled:

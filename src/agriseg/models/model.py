@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from agriseg.errors import InputError, ModelError
 from agriseg.imagery.pixels import Imagery
-from agriseg.imagery.url import Location
+from agriseg.imagery.url import Location, local_path
 from agriseg.jobs.batch import PathLike, core_count
 from agriseg.models.card import Card
 from agriseg.models.file import NETWORK, damaged, read_card, read_member
@@ -20,6 +20,8 @@ from agriseg.models.runtime import Runtime
 
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 BUNDLED = ("weeds", "leaf")
+_LOOP_NODE = b"\x22\x04Loop"
+"""How an ONNX file spells the type of the one operator that can repeat without limit."""
 
 Planes: TypeAlias = NDArray[np.float32]
 """Maps of one image, (C, H, W)."""
@@ -29,6 +31,8 @@ class Model:
     """A card and its network. Several threads may run it at once."""
 
     def __init__(self, path: Path, name: str, card: Card, network: bytes) -> None:
+        if _LOOP_NODE in network:
+            raise damaged(path, "its network has a loop, which might never end")
         self.path, self.name, self.card = path, name, card
         self._network = network
         self.runtime = Runtime(network, path)
@@ -99,7 +103,7 @@ def load_model(model: ModelLike) -> Model:
     """Open a `.agriseg` file, or a bundled model by name: `weeds` or `leaf`."""
     if isinstance(model, Model):
         return model
-    path = BUNDLED_FOLDER / f"{model}.agriseg" if str(model) in BUNDLED else Path(model)
+    path = BUNDLED_FOLDER / f"{model}.agriseg" if str(model) in BUNDLED else local_path(model)
     if not path.is_file():
         raise InputError(
             f"{model}: there is no such model file. Give its path, or one of: {', '.join(BUNDLED)}."
