@@ -54,6 +54,7 @@ def test_a_users_module_trains_and_then_measures_and_maps(tmp_path):
     ("factory", "message"),
     [
         (lambda task: None, "Return a torch.nn.Module"),
+        (lambda: nn.Conv2d(3, 2, 1), "must take a Task"),
         (lambda task: nn.Conv2d(4, 2, 1), "fails on an input of"),
         (lambda task: nn.Conv2d(3, 5, 1), r"into \(1, 5, 64, 64\)"),
         (lambda task: nn.Conv2d(3, 2, 3), r"into \(1, 2, 62, 62\)"),

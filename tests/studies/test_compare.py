@@ -2,8 +2,10 @@
 
 import csv
 import importlib
+import os
 import shutil
 import signal
+import socket
 import sys
 import tomllib
 from pathlib import Path
@@ -15,8 +17,9 @@ from PIL import Image
 from quick_training import CLASSES, tiny_network, write_spots
 
 import agriseg
+from agriseg.errors import ClusterError, ModelError
 from agriseg.studies import compare as comparing
-from agriseg.studies import report
+from agriseg.studies import report, runs
 from agriseg.studies.parts import open_parts
 from agriseg.studies.spec import read_study
 from agriseg.training import loop
@@ -29,6 +32,11 @@ def linear(task):
 
 def coarse(task):
     return nn.Sequential(nn.AvgPool2d(32), linear(task))
+
+def faulty(task):
+    layer = linear(task)
+    layer.weight.register_hook(lambda gradient: 1 / 0)
+    return layer
 """
 STUDY = f"""
 data = "data"
@@ -201,6 +209,47 @@ def test_a_failed_run_is_listed_and_the_rest_are_kept(finished, cli):
     assert (status, errors.startswith("Failed: msfunet-lite, seed 0:"), "Linear" in shown) == (1, True, True)
 
 
+def test_a_crash_in_one_run_is_listed_and_the_next_still_runs(finished, cli):
+    finished.edit("study.toml", "[0, 1]", "[2]")
+    finished.edit("study.toml", "networks = [", 'networks = ["my_networks:faulty", ')
+    status, shown, errors = cli("compare", finished.study, "-o", finished.output)
+    assert (status, errors.count("\n"), "Finished 3 of 3" in shown) == (1, 1, True)
+    assert "seed 2: ZeroDivisionError in" in errors and "my_networks.py, line" in errors
+    status, _, errors = cli("compare", finished.study, "-o", finished.output, "--dry-run")
+    assert (status, errors.count("\n"), "ZeroDivisionError" in errors) == (2, 1, True)
+
+
+def test_a_model_that_does_not_run_fails_alone(finished, monkeypatch):
+    def refuse(*_):
+        raise ModelError("its output is not a number")
+
+    next(finished.output.glob("runs/own-linear-*-seed1/scores-*.json")).unlink()
+    monkeypatch.setattr(runs, "score", refuse)
+    assert [each.message for each in finished.run()[0].failures] == [
+        "Linear, seed 1: its output is not a number"
+    ]
+
+
+@pytest.mark.parametrize("name", ["tables.tex", "report.html", "summary.csv", "study.json"])
+def test_a_users_file_is_not_replaced(finished, cli, tmp_path, name):
+    paper = tmp_path / "paper"
+    paper.mkdir()
+    (paper / name).write_text("mine")
+    for study in (finished.study, finished.output):
+        status, _, errors = cli("compare", study, "-o", paper)
+        assert (status, "not made by a study" in errors) == (2, True)
+    assert [file.read_text() for file in paper.iterdir()] == ["mine"]
+    (paper / name).unlink()
+    assert [cli("compare", finished.output, "-o", paper)[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_wrong_scheduler_is_found_before_the_data_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("agriseg.jobs.cluster.CONNECT_S", 0.2)
+    monkeypatch.delattr(comparing, "open_parts")
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ClusterError, match="no Dask"):
+        new_bench(tmp_path).run(scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
 def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
     bench = new_bench(tmp_path)
     sys.path.insert(0, str(tmp_path))
@@ -269,10 +318,19 @@ def test_the_agrifusion_study_runs_on_tiles_with_overlapping_labels(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_cluster_gives_the_same_scores(finished, tmp_path):
+def test_a_cluster_gives_the_same_scores_though_a_worker_dies_and_a_run_crashes(finished, tmp_path):
+    def dying_once(learn, trainer, *arguments):
+        if trainer.step == 5 and not (tmp_path / "grave").exists():
+            (tmp_path / "grave").touch()
+            os._exit(1)
+        return learn(trainer, *arguments)
+
     expected = scores(finished.run()[0])
     for folder in finished.output.glob("runs/own-linear-*"):
         shutil.rmtree(folder)
-    with running_cluster(tmp_path, workers=1) as rig:
+    finished.edit("study.toml", "}]", '}, "my_networks:faulty"]')
+    with running_cluster(tmp_path) as rig:
+        rig.patch("agriseg.training.loop:Trainer._learn", dying_once)
         result, trained = finished.run(scheduler=rig.address)
-    assert (len(trained), result.failures, scores(result)) == (2, [], expected)
+    assert (len(trained), scores(result), (tmp_path / "grave").exists()) == (2, expected, True)
+    assert ["ZeroDivisionError" in failure.message for failure in result.failures] == [True, True]

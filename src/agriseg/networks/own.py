@@ -31,7 +31,13 @@ class OwnNetwork(Network):
             raise InputError(
                 "Give a function that builds your module from a Task, and not the module itself."
             )
-        self.module = factory(task)
+        try:
+            self.module = factory(task)
+        except Exception as error:  # The function is the user's, and may raise anything.
+            raise InputError(
+                f"{self.name} fails ({type(error).__name__}: {error}). "
+                "It must take a Task, and return a torch.nn.Module."
+            ) from error
         self.classifier = nn.Identity()
         if not isinstance(self.module, nn.Module):
             raise InputError(f"{self.name} gave a {type(self.module).__name__}. Return a torch.nn.Module.")

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from agriseg.errors import InputError
+from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import Failure, PathLike, Progress, no_progress
-from agriseg.jobs.executor import Scheduler, open_executor
+from agriseg.jobs.executor import Executor, Scheduler, open_executor
 from agriseg.jobs.outputs import require_writable
 from agriseg.studies import stored
 from agriseg.studies.digests import CACHE, Digests, digest_parts
@@ -16,7 +17,7 @@ from agriseg.studies.examples import choose_examples, save_truth
 from agriseg.studies.gaps import Gap, find_gaps
 from agriseg.studies.latency import measure_latency, models_to_time
 from agriseg.studies.parts import Parts, open_parts
-from agriseg.studies.report import REPORT, write_report
+from agriseg.studies.report import REPORT, require_own_files, write_report
 from agriseg.studies.results import NetworkResult, is_finished, read_results
 from agriseg.studies.runs import Job, Runner
 from agriseg.studies.setups import Setup, find_architecture, make_setup
@@ -59,37 +60,39 @@ def compare(
     `study` is a TOML file, or a mapping with its keys, in which an `arch` may be a function. Given a folder
     of results instead, this only makes the tables again. `notify` gets a line as each run ends.
     """
-    source = study if isinstance(study, Mapping) else Path(study)
+    source = study if isinstance(study, Mapping) else local_path(study)
     if isinstance(source, Path) and source.is_dir():
         if not (source / stored.STUDY).is_file():
             raise InputError(f"{source}: this folder holds no study's results. Give a study's TOML file.")
         if data or dry_run:
             raise InputError(f"{source}: --data and --dry-run go with a study's TOML file, not its results.")
+        _require_room(local_path(output or source))
         return _tabulate(source, Path(output or source), retime, progress)
     if output is None:
         raise InputError("A study needs a folder for its results. Pass -o DIR.")
-    wanted, folder = read_study(source, None if data is None else Path(data)), Path(output)
+    wanted, folder = read_study(source, None if data is None else local_path(data)), local_path(output)
     modules = (source.parent if isinstance(source, Path) else Path()).absolute()
     _require_sensible(wanted, folder, modules, str(source) if isinstance(source, Path) else "The study")
     _require_device(device if scheduler is None else "cpu")
 
-    progress("Reading the data", 0)
-    parts = open_parts(wanted)
-    progress("Reading the data", 1)
-    notify(parts.description)
-    digests = digest_parts(parts, folder, progress)
-    setups = [make_setup(wanted, entrant, modules, parts, digests.training) for entrant in wanted.networks]
-    index = _index(wanted, parts, digests, setups)
-    # Seed by seed, so that a study that is cut short has something of every network.
-    jobs = {job.run: job for job in (Job(setup, seed) for seed in wanted.seeds for setup in setups)}
-    missing = [job for run, job in jobs.items() if not is_finished(folder, run, index.tests)]
-    reused = len(jobs) - len(missing)
-    runner = Runner(parts, index.tests, folder.absolute(), device, threads, progress)
-    if dry_run:
-        return Comparison(notes=index.notes, reused=reused, estimates=estimate(runner, setups, missing))
-
-    _save_plan(folder, index, digests, parts)
-    failures = _run(runner, missing, scheduler, notify) if missing else []
+    # Reading the data can take minutes, so a wrong address is found out first.
+    with open_executor(None if dry_run else scheduler, folder) as executor:
+        progress("Reading the data", 0)
+        parts = open_parts(wanted)
+        progress("Reading the data", 1)
+        notify(parts.description)
+        digests = digest_parts(parts, folder, progress)
+        setups = [make_setup(wanted, each, modules, parts, digests.training) for each in wanted.networks]
+        index = _index(wanted, parts, digests, setups)
+        # Seed by seed, so that a study that is cut short has something of every network.
+        jobs = {job.run: job for job in (Job(setup, seed) for seed in wanted.seeds for setup in setups)}
+        missing = [job for run, job in jobs.items() if not is_finished(folder, run, index.tests)]
+        reused = len(jobs) - len(missing)
+        runner = Runner(parts, index.tests, folder.absolute(), device, threads, progress)
+        if dry_run:
+            return Comparison(notes=index.notes, reused=reused, estimates=estimate(runner, setups, missing))
+        _save_plan(folder, index, digests, parts)
+        failures = _run(runner, missing, executor, notify)
     if len(failures) == len(jobs):
         raise InputError(failures[0].message)
     return replace(
@@ -97,11 +100,16 @@ def compare(
     )
 
 
-def _require_sensible(study: Study, output: Path, modules: Path, where: str) -> None:
-    """Refuse now what would otherwise fail after hours."""
+def _require_room(output: Path) -> None:
     if output.is_file():
         raise InputError(f"{output}: a file of this name is in the way. Choose another -o.")
-    require_writable(output / stored.STUDY)
+    require_own_files(output)
+    require_writable(output)
+
+
+def _require_sensible(study: Study, output: Path, modules: Path, where: str) -> None:
+    """Refuse now what would otherwise fail after hours."""
+    _require_room(output)
     for source in (study, *study.tests):
         if not source.data.exists():
             fix = "Pass --data, or correct it" if source is study else "Correct it"
@@ -166,19 +174,19 @@ def _save_plan(folder: Path, index: Index, digests: Digests, parts: Parts) -> No
 
 
 def _run(
-    runner: Runner, jobs: Sequence[Job], scheduler: Scheduler, notify: Callable[[str], object]
+    runner: Runner, jobs: Sequence[Job], executor: Executor, notify: Callable[[str], object]
 ) -> list[Failure]:
     failures, progress = [], runner.progress
-    with open_executor(scheduler, runner.output) as executor:
-        work = runner if scheduler is None else replace(runner, progress=no_progress)
-        progress("Runs", 0)
-        outcomes = executor.map(work, jobs, lambda job: runner.parts.paths)
-        for done, (number, refusal) in enumerate(outcomes, start=1):
-            job = jobs[number]
-            if refusal:
-                failures.append(Failure(stored.run_folder(runner.output, job.run), f"{job.name}: {refusal}"))
-            notify(f"{'Failed' if refusal else 'Finished'} {done} of {len(jobs)}: {job.name}")
-            progress("Runs", done / len(jobs))
+    work = replace(runner, progress=no_progress) if executor.spread else runner
+    progress("Runs", 0)
+    for done, (number, cause) in enumerate(executor.map(work, jobs, lambda job: runner.parts.paths), start=1):
+        job = jobs[number]
+        if cause is None:
+            notify(f"Finished {done} of {len(jobs)}: {job.name}")
+        else:
+            failures.append(Failure(stored.run_folder(runner.output, job.run), f"{job.name}: {cause}"))
+            notify(f"Failed {done} of {len(jobs)}: {failures[-1].message}")
+        progress("Runs", done / len(jobs))
     return failures
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from agriseg.datasets.images import spread
 from agriseg.datasets.sample import Dataset
 from agriseg.datasets.survey import survey
+from agriseg.errors import InputError
 from agriseg.models.model import Model, load_model
 from agriseg.studies import stored
-from agriseg.studies.runs import Job, Runner, score
+from agriseg.studies.runs import Job, Runner, cause_of, score
 from agriseg.studies.setups import Setup
 
 TRIAL_STEPS, TRIAL_IMAGES = 4, 4
@@ -40,9 +41,11 @@ def estimate(runner: Runner, setups: Sequence[Setup], missing: Sequence[Job]) ->
     for done, setup in enumerate(setups):
         runner.progress(f"Trying: {setup.name}", done / len(setups))
         jobs = [job for job in missing if job.setup is setup]
-        estimates.append(
-            Estimate(setup.name, len(jobs), setup.steps, _seconds(runner, few, jobs) if jobs else 0)
-        )
+        try:
+            seconds = _seconds(runner, few, jobs) if jobs else 0
+        except Exception as error:  # As in a real run.
+            raise InputError(f"{setup.name}: {cause_of(error)}") from error
+        estimates.append(Estimate(setup.name, len(jobs), setup.steps, seconds))
     return estimates
 
 

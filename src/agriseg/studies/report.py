@@ -1,6 +1,7 @@
 """Everything that is made from a study's stored results: CSV, Markdown, LaTeX, figures and the page."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA
 from agriseg.jobs.outputs import whole
 from agriseg.reports.overlay import overlay_uri
@@ -19,7 +21,7 @@ from agriseg.studies.figures import write_figures
 from agriseg.studies.gaps import Gap
 from agriseg.studies.markup import as_latex, as_markdown
 from agriseg.studies.results import Results
-from agriseg.studies.stored import ScoredSet, example_file
+from agriseg.studies.stored import LATENCY, STUDY, Index, ScoredSet, example_file
 from agriseg.studies.tables import Table
 
 REPORT = "report.html"
@@ -28,6 +30,24 @@ _GAP_COLUMNS = [
     *(f"{test}_{value}" for test in ("paired", "student", "welch") for value in ("t", "df", "p")),
     *("p_bonferroni", "bootstrap_low", "bootstrap_high", "verdict"),
 ]
+_FILES = (
+    *(REPORT, STUDY, LATENCY, "runs.csv", "summary.csv", "gaps.csv", "tables.md", "tables.tex"),
+    *(f"{figure}.{kind}" for figure in ("seeds", "curves") for kind in ("svg", "pdf")),
+)
+
+
+def require_own_files(output: Path) -> None:
+    """Names such as tables.tex are common, so they are replaced only where a study has written before."""
+    with suppress(OSError), (output / "gaps.csv").open("rb") as file:
+        if file.readline().strip() == ",".join(_GAP_COLUMNS).encode():
+            return
+    with suppress(OSError, InputError):
+        Index.load(output / STUDY)
+        return
+    if taken := [name for name in _FILES if (output / name).exists()]:
+        raise InputError(
+            f"{output / taken[0]} exists and was not made by a study. Move it, or choose another -o."
+        )
 
 
 def write_report(output: Path, results: Results, gaps: Sequence[Gap], tables: Sequence[Table]) -> None:

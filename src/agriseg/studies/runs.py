@@ -4,6 +4,7 @@ import math
 import re
 import signal
 import threading
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agriseg.datasets.sample import Dataset
+from agriseg.errors import InputError
 from agriseg.jobs.batch import Progress
 from agriseg.jobs.outputs import remove_unfinished
 from agriseg.models.model import Model, load_model
@@ -65,8 +67,15 @@ class Runner:
             return self.tests
         return [test for test in self.tests if not stored.scores_file(self.output, job.run, test).exists()]
 
-    def __call__(self, job: Job) -> None:
-        """Do what is missing of the run."""
+    def __call__(self, job: Job) -> str | None:
+        """Do what is missing of the run, or say why it failed. An error would keep the run's memory."""
+        try:
+            self._complete(job)
+        except Exception as error:  # Such as a lack of memory, or a fault in a user's network.
+            return cause_of(error)
+        return None
+
+    def _complete(self, job: Job) -> None:
         folder = stored.run_folder(self.output, job.run)
         with _ONE_AT_A_TIME:
             if not self.is_trained(job):
@@ -100,6 +109,13 @@ class Runner:
             device=result.device,
             curves={key: _points(result.curve, key) for key in ("loss", "miou")},
         )
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    place, first_line = traceback.extract_tb(error.__traceback__)[-1], str(error).partition("\n")[0]
+    return f"{type(error).__name__} in {place.filename}, line {place.lineno}: {first_line:.300}"
 
 
 def score(model: Model, data: Dataset, progress: Progress) -> Evaluation:

@@ -138,7 +138,9 @@ def make_setup(study: Study, entrant: Entrant, modules: Path, parts: Parts, data
         Task(bands, parts.training.classes),
         recipe if entrant.augment else recipe.without_augmentation(),
         steps,
-        study.pretrained if entrant.pretrained is None else entrant.pretrained,
+        entrant.pretrained
+        if entrant.pretrained is not None
+        else study.pretrained or bool(entrant.encoder_weights),
         study.gsd_m,
         data,
     )
