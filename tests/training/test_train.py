@@ -9,7 +9,7 @@ import pytest
 import rasterio
 import torch
 from PIL import Image
-from quick_training import CARD, QUICK, quick, stop_at, tiny_network
+from quick_training import CARD, QUICK, quick, stop_at, tiny_network, write_spots
 
 import agriseg
 from agriseg.datasets.open import open_dataset
@@ -44,6 +44,29 @@ def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):
     assert sum(task.startswith("Training") for task in seen) == 2
     assert resumed.model.read_bytes() == whole.model.read_bytes()
     assert not list(data.parent.glob("*.checkpoint"))
+
+
+@pytest.mark.parametrize("changed", ["images", "start"])
+def test_a_checkpoint_is_not_used_once_the_pixels_or_the_start_have_changed(data, monkeypatch, changed):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
+    options = {"arch": tiny_network, "steps": 3}
+    earlier = quick(data, "earlier", **options).model
+    with pytest.raises(SystemExit):
+        quick(data, start_from=earlier, progress=stop_at(2, SystemExit), **options)
+    if changed == "start":
+        quick(data, "earlier", seed=1, **options)
+    else:
+        picture = np.array(Image.open(data / "images" / "0.png"))
+        Image.fromarray(picture[:, ::-1]).save(data / "images" / "0.png")
+    assert "checkpoint" not in str(quick(data, start_from=earlier, **options).notes)
+
+
+def test_test_images_have_no_say_in_the_model(tmp_path):
+    data = write_spots(tmp_path / "data" / "train").parent
+    without = quick(data, arch=tiny_network, steps=1).card
+    for image in (write_spots(data / "test", 8) / "images").iterdir():
+        Image.new("RGB", (64, 64), "white").save(image)
+    assert quick(data, arch=tiny_network, steps=1).card == without
 
 
 def test_ctrl_c_keeps_a_model(data):
@@ -122,10 +145,14 @@ def test_bad_data_gets_one_message_and_leaves_nothing(data, cli, spoil, cause):
 
 
 @pytest.mark.parametrize(
-    "options", [{"minutes": 0}, {"steps": -1}, {"minutes": 1, "steps": 1}, {"arch": "x"}]
+    "options",
+    [
+        *({"minutes": 0}, {"steps": -1}, {"minutes": 1, "steps": 1}, {"arch": "x"}),
+        *({"encoder_weights": ["w"]} | other for other in ({"pretrained": False}, {"start_from": "leaf"})),
+    ],
 )
 def test_impossible_options_are_refused_before_any_work(tmp_path, options):
-    with pytest.raises(agriseg.InputError, match=r"--minutes|Choose from"):
+    with pytest.raises(agriseg.InputError, match=r"--minutes|Choose from|Leave one out"):
         agriseg.train(tmp_path / "absent", tmp_path / "m.agriseg", **options)
 
 

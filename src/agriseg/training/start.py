@@ -36,6 +36,9 @@ class Start:
     weight_files: Sequence[Path]
 
     def require_possible(self) -> None:
+        if self.weight_files and (self.earlier or not self.pretrained):
+            other = "--from" if self.earlier else "--no-pretrained"
+            raise InputError(f"--encoder-weights and {other} both say what to start from. Leave one out.")
         if self.earlier is None:
             require_known(self.arch or "agrifusion-lite", self.encoder)
             return

@@ -16,12 +16,11 @@ from agriseg.errors import InputError
 from agriseg.imagery.bands import band_names
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 from agriseg.jobs.outputs import require_writable, whole
+from agriseg.jobs.resume import file_stamp
 from agriseg.models.card import Card
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.networks.network import Network, Task
-from agriseg.networks.registry import (
-    Architecture,
-)
+from agriseg.networks.registry import Architecture
 from agriseg.training.checkpoint import Checkpoint
 from agriseg.training.devices import Device, choose_device, threads_limited_to
 from agriseg.training.export import macs_per_pixel, output_strides, save_network
@@ -128,7 +127,7 @@ def train(
         card = start.finished_card(card, {"optional_bands": optional, **(card_fields or {})})
 
         trainer = _prepare(network, TileReader(card, teacher), used, parts, seed, where, team)
-        checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed))
+        checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed), _files_read(data, start))
         progress("Reading the data", 1)
         budget = team.leaders(_budget(minutes, steps, time.monotonic() - called_at))
         return _finish(output, trainer, trainer.run(budget, checkpoint, progress), checkpoint, notes)
@@ -193,7 +192,9 @@ def _plan(
     of_leaves: bool,
     notes: _Notes,
 ) -> Plan:
-    images, earlier = list(survey(data).samples.values()), start.earlier.card if start.earlier else None
+    tested = set(data.test)
+    images = [image for sample, image in survey(data).samples.items() if sample not in tested]
+    earlier = start.earlier.card if start.earlier else None
     for_data = make_plan(images, parts.train, gsd_m, of_leaves, earlier, recipe.photo_side_px)
     plan = start.applied_to(for_data)
     if unread := [band for band in for_data.bands if band not in plan.bands]:
@@ -227,16 +228,25 @@ def _prepare(
     return Trainer(Learner(network, card, recipe, device, team), card, feed, held_out)
 
 
-def _checkpoint(output: Path, trainer: Trainer, parts: Split, options: object) -> Checkpoint:
+def _files_read(data: Dataset, start: Start) -> list[Path]:
+    images = [image.path for image in survey(data).samples.values()]
+    labels = [sample.label_file for sample in data.every_sample if sample.label_file]
+    return [*images, *labels, *start.weight_files, *([start.earlier.path] if start.earlier else [])]
+
+
+def _checkpoint(
+    output: Path, trainer: Trainer, parts: Split, options: object, files: Sequence[Path]
+) -> Checkpoint:
     labelled = [(region.sample.name, region.class_pixels.tolist()) for region in parts.train]
     shapes = [(name, tensor.shape) for name, tensor in trainer.network.state_dict().items()]
-    checkpoint = Checkpoint(output, (trainer.card, trainer.recipe, options, labelled, shapes))
-    if len(set(trainer.team.gather((checkpoint.run, len(trainer.held_out))))) > 1:
+    run = repr((trainer.card, trainer.recipe, options, labelled, shapes, len(trainer.held_out)))
+    if len(set(trainer.team.gather(run))) > 1:
         raise InputError(
             "The processes do not have the same data and options. Give every machine the same copy of the "
             "data and the same command."
         )
-    return checkpoint
+    # Each machine's copy of the files has its own stamps, but only the leader keeps a checkpoint.
+    return Checkpoint(output, (run, [file_stamp(file) for file in dict.fromkeys(files)]))
 
 
 def _budget(minutes: float | None, steps: int | None, prepared_in_s: float) -> Budget:
