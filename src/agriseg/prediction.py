@@ -14,6 +14,7 @@ from PIL.Image import fromarray
 from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from agriseg.datasets.agriculture_vision import TILE_GSD_M, nir_of, official_ids, tiles_in
+from agriseg.datasets.groups import TILE_OF_FIELD
 from agriseg.datasets.with_nir import WithNir
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
@@ -51,11 +52,15 @@ def predict(
 ) -> Batch[Prediction]:
     """Write `output/<stem>.png` for each image: class ids at its upright size, 255 outside the imagery.
 
-    An `output` that ends in .zip holds the files instead. If the model's classes are Agriculture-Vision's,
+    An `output` that ends in .zip holds the files instead. For Agriculture-Vision's tiles and classes,
     the zip has that challenge's ids, and so is a submission.
     """
     loaded, output = load_model(model), Path(output)
-    official = official_ids(loaded.card.classes)
+    given = [images] if isinstance(images, str | os.PathLike) else images
+    inputs = find_inputs([tiles_in(Path(path)) for path in given], IMAGE_SUFFIXES, output)
+    # A class called water does not make a model the challenge's.
+    are_tiles = any(TILE_OF_FIELD.search(item.path.stem) for item in inputs)
+    official = official_ids(loaded.card.classes) if are_tiles else None
 
     def open_image(path: Path) -> Imagery:
         nir = nir_of(path)
@@ -74,8 +79,6 @@ def predict(
                 classes[window.slices] = part
         return classes
 
-    given = [images] if isinstance(images, str | os.PathLike) else images
-    inputs = find_inputs([tiles_in(Path(path)) for path in given], IMAGE_SUFFIXES, output)
     if output.suffix.lower() == ".zip":
         return _into_zip(segment, inputs, output, official or range(len(loaded.card.classes)), progress)
     return run_batch(lambda item: _into_folder(segment, item, output), inputs, progress)

@@ -100,6 +100,14 @@ def test_a_submission_holds_each_tile_under_its_name_with_the_official_ids(root,
     np.testing.assert_array_equal(mask, SHOWN, strict=True)
 
 
+def test_other_images_keep_the_models_own_ids_in_a_zip(tmp_path):
+    model = colour_model(tmp_path / "m.agriseg", {"background": (0, 0, 0), "water": (0, 0, 255)})
+    Image.new("RGB", (32, 32), "blue").save(tmp_path / "pond.png")
+    agriseg.predict(model, tmp_path / "pond.png", tmp_path / "out.zip")
+    with ZipFile(tmp_path / "out.zip") as archive:
+        assert Image.open(io.BytesIO(archive.read("pond.png"))).getextrema() == (1, 1)
+
+
 def test_a_zip_of_other_tiles_is_not_replaced(root, model, tmp_path):
     agriseg.predict(model, root / "test", tmp_path / "out.zip")
     with pytest.raises(InputError, match="not made from these"):
