@@ -201,12 +201,13 @@ def test_ctrl_c_keeps_no_short_run_and_carries_on(finished, monkeypatch):
 
 
 def test_a_failed_run_is_listed_and_the_rest_are_kept(finished, cli):
-    finished.edit("study.toml", "[0, 1]", "[0]")
+    finished.edit("study.toml", "[0, 1]", "[0]\npretrained = false")  # A network's own file overrules it.
     (finished.folder / "weights.safetensors").write_bytes(b"not weights")
     broken = '{ arch = "msfunet-lite", encoder_weights = ["weights.safetensors"] }'
     finished.edit("study.toml", "}]", f"}}, {broken}]")
     status, shown, errors = cli("compare", finished.study, "-o", finished.output)
     assert (status, errors.startswith("Failed: msfunet-lite, seed 0:"), "Linear" in shown) == (1, True, True)
+    assert "cannot be read as a file of weights" in errors
 
 
 def test_a_crash_in_one_run_is_listed_and_the_next_still_runs(finished, cli):
