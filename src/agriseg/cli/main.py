@@ -1,5 +1,7 @@
 """The `agriseg` command."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -47,6 +49,9 @@ app.command()(compare)
 
 
 def main() -> None:
+    # Searching the imported libraries for garbage, as they load and again at exit, takes over 0.1 s.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that unfinished results are removed.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot spell every file's name.
         sys.stdout.reconfigure(errors="backslashreplace")

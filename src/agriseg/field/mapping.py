@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -141,12 +142,16 @@ class FieldMapping:
         self, folder: Path, name: str, made_from: str | None, progress: Progress, scorer: Scorer | None
     ) -> FieldMap:
         """Make every file of the result `name`. `folder` is where they will end up."""
-        misregistration = registration_problem(self._imagery) if "nir" in self._segmentation.bands else None
         consumers: list[Consumer] = [self._tally, self._report, *self._outputs]
         consumers += [each for each in (self._zones, self._gaps) if each is not None]
         segmentation = self._segmentation
         with closing(scorer(segmentation) if scorer else segmentation.scored(segmentation.windows)) as scored:
-            self._stream(segmentation.joined(scored), consumers, folder.name, progress)
+            blocks = segmentation.joined(scored)
+            first = next(blocks)  # Sets the network going. These chores would otherwise leave cores idle.
+            self._patches.warm_up()
+            self._report.warm_up()
+            misregistration = registration_problem(self._imagery) if "nir" in segmentation.bands else None
+            self._stream(chain([first], blocks), consumers, folder.name, progress)
         if not self._tally.valid_pixels:
             where = f" inside {self._options.boundary}" if self._options.boundary else ""
             raise InputError(

@@ -6,6 +6,7 @@ outline's horizontal edges; in column order, into its vertical ones. Rings follo
 
 from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ def outlines(labels: NDArray[np.int32], top: int = 0, left: int = 0) -> NDArray[
 
     Each label must be one 4-connected region, and no two may share an edge.
     """
-    padded = np.pad(labels, 1)
+    padded = np.asarray(cv2.copyMakeBorder(labels, 1, 1, 1, 1, cv2.BORDER_CONSTANT), np.int32)
     rows, cols, goes_down = _corners(padded)
     if not rows.size:
         return np.empty(0, object)

@@ -4,12 +4,11 @@ import shutil
 import tempfile
 import warnings
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-import pyogrio.raw
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from agriseg.errors import InputError
 from agriseg.field.patches import PatchFinder, Polygons
@@ -37,6 +36,9 @@ class PatchFile:
         self._waiting: list[Polygons] = []
         self._vertices = self._last_number = 0
 
+    def warm_up(self) -> None:
+        import_module("pyogrio.raw")
+
     def add(self, block: Block) -> None:
         for polygons in self._finder.add(block):
             self.counts[polygons.class_id] += int(polygons.patch_numbers[-1]) - self._last_number
@@ -55,6 +57,9 @@ class PatchFile:
         self._scratch.cleanup()
 
     def _write_waiting(self) -> None:
+        import pyogrio.raw
+        from pyogrio.errors import DataLayerError, DataSourceError
+
         # An empty entry gives the layer its columns even when there is no patch at all.
         batch = [Polygons(np.empty(0, object), np.empty(0, np.int64), 0, np.empty((0, 3))), *self._waiting]
         self._waiting, self._vertices = [], 0

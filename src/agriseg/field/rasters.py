@@ -68,7 +68,8 @@ class RasterOutput:
                 self.dataset.write(self._pick(block)[None], window=gdal_window(block.window))
 
     def finish(self) -> None:
-        with self._writing():
+        # GDAL drafts the overviews in a file of its own, by default with a slow compression.
+        with self._writing(), rasterio.Env(COG_TMP_COMPRESSION="PACKBITS"):
             self.dataset.close()
             # Nearest-neighbour overviews keep each class's share; the mode would erase small weeds.
             rasterio.shutil.copy(

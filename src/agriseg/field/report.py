@@ -15,7 +15,7 @@ from agriseg.imagery.bands import RGB
 from agriseg.imagery.ground import M2_PER_HA, Grid, format_length
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
-from agriseg.reports.page import write_page
+from agriseg.reports.page import compile_templates, write_page
 from agriseg.reports.palette import Colour, class_colours
 
 if TYPE_CHECKING:
@@ -41,6 +41,9 @@ class Report:
         self._featured = {id_: name for id_, name in enumerate(card.classes) if name not in card.background}
         self._overview = Overview(grid.height, grid.width, bands)
         self._samples = Samples(bands, self._featured)
+
+    def warm_up(self) -> None:
+        compile_templates("base.html", "field.html", "field.js")
 
     def add(self, block: Block) -> None:
         self._overview.add(block)

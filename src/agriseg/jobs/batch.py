@@ -117,8 +117,10 @@ def cores_limited_to(count: int | None) -> Iterator[None]:
         yield
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """Like `map`, on threads, in order, and never more than one item ahead of the workers."""
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 1
+) -> Iterator[Result]:
+    """Like `map`, on threads, in order, and never more than `ahead` items ahead of the workers."""
     if workers == 1:
         yield from map(work, items)
         return
@@ -126,7 +128,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: i
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > workers:
+            if len(running) >= workers + ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -53,16 +53,13 @@ def rescale(pixels: Pixels, divisors: Sequence[float], size: tuple[int, int]) ->
         cover = resize(valid.astype(np.float32), size)
         valid = cover > 1e-3
     for plane, band, divisor in zip(values, pixels.values, divisors, strict=True):
-        floats = band.astype(np.float32)
-        if cover is None:
-            np.clip(resize(floats, size), 0, BRIGHTEST * divisor, out=plane)
+        if band.shape == size:
+            plane[:] = band
+        elif cover is None:
+            plane[:] = resize(band.astype(np.float32), size)
         else:
-            np.clip(
-                resize(floats * pixels.valid, size) / np.maximum(cover, 1e-3),
-                0,
-                BRIGHTEST * divisor,
-                out=plane,
-            )
+            plane[:] = resize(band.astype(np.float32) * pixels.valid, size) / np.maximum(cover, 1e-3)
+        np.clip(plane, 0, BRIGHTEST * divisor, out=plane)
         plane *= 1 / divisor
     return Pixels(values, valid)
 
@@ -73,8 +70,10 @@ def network_input(rescaled: Pixels, bands: Sequence[str], size: tuple[int, int])
     image = np.zeros((len(bands), *size), np.float32)
     for plane, values, band in zip(image[:, :height, :width], rescaled.values, bands, strict=True):
         mean, deviation = IMAGENET.get(band, IMAGENET["red"])
-        np.subtract(values, mean, out=plane, where=True if rescaled.valid.all() else rescaled.valid)
+        np.subtract(values, mean, out=plane)
         plane *= 1 / deviation
+    if not rescaled.valid.all():
+        np.copyto(image[:, :height, :width], 0, where=~rescaled.valid)
     return image
 
 

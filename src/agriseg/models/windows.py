@@ -25,6 +25,10 @@ LARGEST_WINDOW_PX = 4096
 """Both in input pixels, which is what memory depends on."""
 SMALLEST_NETWORK_WINDOW_PX = 256
 MOST_WORKERS = 4
+_MOST_WAITING = 4
+"""Windows read ahead, so that a run of empty ones or a slow write leaves no core idle."""
+_STRIP_PIXELS = 2**16
+"""Scores become classes this many pixels at a time, which stay in the CPU's cache."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +150,8 @@ class Segmentation:
             self._fill(block, middle)
             return Scored(read.window, block, rim)
 
-        yield from in_threads(score, map(self._read, windows), workers)
+        waiting = min(_MOST_WAITING, max(1, affordable - workers))
+        yield from in_threads(score, map(self._read, windows), workers, waiting)
 
     def joined(self, all_scored: Iterable[Scored]) -> Iterator[Block]:
         """Blend the seams between all the `windows`, which come in order, wherever they were scored."""
@@ -240,6 +245,13 @@ class Segmentation:
         place, scores = patch
         if not scores.size:
             return
+        rows = max(1, _STRIP_PIXELS // place.width)
+        for top in range(0, place.height, rows):
+            strip = Window(place.row + top, place.col, min(rows, place.height - top), place.width)
+            if block.classes[strip.slices].min() != NODATA:
+                self._fill_strip(block, strip, scores[:, top : top + rows])
+
+    def _fill_strip(self, block: Block, place: Window, scores: Planes) -> None:
         logits = scores[: len(self.card.classes)]
         classes, highest = best_class(logits)
         # NODATA is all ones, so a bitwise or keeps the mask.

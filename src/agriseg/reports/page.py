@@ -22,6 +22,12 @@ def _templates() -> Environment:
     )
 
 
+def compile_templates(*names: str) -> None:
+    """Do ahead of time what is slowest about a first page."""
+    for name in names:
+        _templates().get_template(name)
+
+
 def write_page(path: Path, template: str, **data: object) -> None:
     """Fill a template from `reports/templates`."""
     _templates().get_template(template).stream(**data).dump(str(path), encoding="utf-8", errors="replace")
