@@ -79,7 +79,7 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     field.sees("Cell size: enter a number")
     page.get_by_label("Cell size").fill("0.25")
     expected = agriseg.prescribe(folder, tmp_path / "cli", rate=200, cell_m=0.25, name="field")
-    field.sees(f"{expected.treated_area_ha * 1e4:.1f} m² of")
+    field.sees(f"{expected.treated_share:.1%} of")
     expect(page.locator(".leaflet-image-layer")).to_be_visible()
     with zipfile.ZipFile(field.download("Download the prescription")) as archive:
         assert archive.read("Rx/field.shp") == expected.path.read_bytes()

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pyogrio
@@ -143,6 +144,8 @@ def test_treated_cells_match_brute_force_in_every_format(tmp_path, place, buffer
         assert result.treated_area_ha == pytest.approx(sprayed.area / 1e4, 1e-4)
         assert result.treated_area_ha == pytest.approx(results[0].treated_area_ha)
         assert result.total_product == pytest.approx(150.5 * sprayed.area / 1e4, 1e-4)
+        mapped = field.box(0, 0, 80, 60)
+        assert result.treated_share == pytest.approx((sprayed & mapped).area / mapped.area, abs=0.02)
         assert result.saving == pytest.approx(1 - sprayed.area / field.box(0, 0, 80, 60).area, abs=2e-3)
         assert (result.target_area_ha, result.target_untreated_ha) == pytest.approx(
             (weeds.area / 1e4, 0), 2e-3
@@ -420,6 +423,19 @@ def test_bad_options_write_nothing(tmp_path, cli, options, cause):
     field = Field(tmp_path / "north", scattered())
     status, _, error = cli("prescribe", field.folder, *options.split(), "-o", tmp_path / "usb")
     assert (status, cause in error, (tmp_path / "usb").exists()) == (2, True, False)
+
+
+def test_the_summary_counts_no_overhang_and_keeps_one_unit(tmp_path, cli):
+    classes = np.full((110, 110), WEED, np.uint8)
+    classes[:, 50:52], classes[0, 51] = SOIL, NODATA
+    classes[50:53, 50:52] = WEED
+    field = Field(tmp_path / "north", classes)
+    pond = field.polygons("pond", (0, 0, 10, 10))
+    _, shown, _ = cli("prescribe", field.folder, "--rate", 200, "--exclude", pond, "-o", tmp_path)
+    record = json.loads((tmp_path / "north-shp.json").read_text())
+    assert record["treated_area_ha"] > record["field_area_ha"]
+    assert re.search(r"100\.0% of 0\.012\d* ha treated", shown)
+    assert re.search(r"untreated: 0\.0001\d* ha of 0\.0118\d* ha", shown)
 
 
 def test_unusable_maps_are_refused(tmp_path):

@@ -59,9 +59,9 @@ def prescribe(
         )
     rates = ", ".join(f"{rate:g} {result.unit} on {name}" for name, rate in result.rates.items())
     typer.echo(
-        f"{rates}: {format_area(result.treated_area_ha)} of {format_area(result.field_area_ha)} treated, "
+        f"{rates}: {result.treated_share:.1%} of {format_area(result.field_area_ha)} treated, "
         f"{result.total_product:,.2f} {result.product_unit} in all, {max(result.saving, 0):.0%} saved.\n"
-        f"Target area left untreated: {format_area(result.target_untreated_ha)} "
+        f"Target area left untreated: {format_area(result.target_untreated_ha, result.target_area_ha)} "
         f"of {format_area(result.target_area_ha)}."
     )
     for note in result.notes:

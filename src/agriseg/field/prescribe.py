@@ -111,6 +111,7 @@ def _describe(
         min_patch_m2=order.min_patch_m2,
         field_area_ha=plan.field_m2 / M2_PER_HA,
         treated_area_ha=sum(treated_m2.values()) / M2_PER_HA,
+        treated_share=plan.treated_share,
         total_product=product,
         blanket_product=blanket,
         product_unit=unit.product,

@@ -44,9 +44,11 @@ def format_length(length_m: float) -> str:
     return f"{length_m * 100:.3g} cm" if length_m < 1 else f"{length_m:.4g} m"
 
 
-def format_area(area_ha: float) -> str:
-    size, unit = (area_ha, "ha") if area_ha >= 0.01 else (area_ha * M2_PER_HA, "m²")
-    return f"{size:,.0f} {unit}" if size >= 1000 else f"{size:.4g} {unit}"
+def format_area(area_ha: float, whole_ha: float = 0) -> str:
+    """A part takes the unit of its whole, so that the two can be compared."""
+    size, unit = (area_ha, "ha") if max(area_ha, whole_ha) >= 0.01 else (area_ha * M2_PER_HA, "m²")
+    digits = np.format_float_positional(size, 4, fractional=False, trim="-")
+    return f"{size:,.0f} {unit}" if size >= 1000 else f"{digits} {unit}"
 
 
 @dataclass(frozen=True)

@@ -120,10 +120,8 @@ def _results(preview: tasks.SprayPreview) -> None:
     made = preview.prescription
     with ui.row().classes("line"):
         swatch(tasks.SPRAY_COLOUR)
-        treated, field = (
-            area_within(ha, made.field_area_ha) for ha in (made.treated_area_ha, made.field_area_ha)
-        )
-        ui.label(f"{treated} of {field} treated").classes("heading")
+        field = area_within(made.field_area_ha, made.field_area_ha)
+        ui.label(f"{made.treated_share:.1%} of {field} treated").classes("heading")
     with ui.element("div").classes("facts"):
         fact(f"{made.total_product:,.2f} {made.product_unit}", "to load")
         fact(f"{max(made.saving, 0):.0%}", "product saved")

@@ -1,5 +1,6 @@
 """Which cells are treated, and at what rate."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ from agriseg.field.spray.sieve import Sieve
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.imagery.vectors import covered, polygons_of
 from agriseg.jobs.batch import Progress
+
+_GROUND_SAMPLES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,14 @@ class Plan:
     target_m2: float
     untreated_m2: float
     off_limits_m2: float
+    sampled_share: float | None
+    """Without a boundary, cells overhang the field. Then this share of a lattice over it is treated."""
+
+    @property
+    def treated_share(self) -> float:
+        if self.sampled_share is not None:
+            return self.sampled_share
+        return min(1, sum(self.treated_m2().values()) / self.field_m2)
 
     def treated_m2(self) -> dict[float, float]:
         """The area at each rate."""
@@ -61,6 +72,7 @@ class Planner:
         self._mapped = np.zeros(self._cells.shape, np.uint8)
         self._unmapped_m2 = np.zeros(len(limits.fields))
         self._mapped_m2 = self._target_m2 = 0.0
+        self._ground_samples: list[tuple[Floats, Floats]] = []
 
     def plan(self, *, whole_cells: bool) -> Plan:
         """With `whole_cells`, a cell that the limits cut is dropped, so that no spray falls outside them."""
@@ -86,6 +98,7 @@ class Planner:
             target_m2=self._target_m2,
             untreated_m2=untreated_m2,
             off_limits_m2=off_limits_m2,
+            sampled_share=self._sampled_share(),
         )
 
     def _pieces(self, task: str) -> Iterator[tuple[Window, NDArray[np.uint8], NDArray[np.uint8]]]:
@@ -112,7 +125,9 @@ class Planner:
 
     def _mark_ground(self, window: Window, is_nodata: NDArray[np.bool_]) -> None:
         if not self._limits.boundary:
-            self._mapped_m2 += self._area_m2(window, covered(self._limits.sprayable, window) & ~is_nodata)
+            ground = covered(self._limits.sprayable, window) & ~is_nodata
+            self._mapped_m2 += self._area_m2(window, ground)
+            self._sample_ground(window, ground)
             self._mark(self._mapped, 1, window, ~is_nodata)
         elif is_nodata.any():
             # By pixel centres, as `map --boundary` clips: its ragged rim is not unmapped ground.
@@ -120,6 +135,19 @@ class Planner:
                 unmapped = covered(field, window) & is_nodata
                 self._unmapped_m2[number] += self._area_m2(window, unmapped)
                 self._mark(self._levels, self._unmapped_level, window, unmapped)
+
+    def _sample_ground(self, window: Window, ground: NDArray[np.bool_]) -> None:
+        step = math.ceil(math.sqrt(self._map.grid.height * self._map.grid.width / _GROUND_SAMPLES))
+        top, left = (step // 2 - window.row) % step, (step // 2 - window.col) % step
+        rows, cols = np.nonzero(ground[top::step, left::step])
+        if rows.size:
+            self._ground_samples.append(
+                self._place(window, cols * step + left + 0.5, rows * step + top + 0.5)
+            )
+
+    def _sampled_share(self) -> float | None:
+        levels = [self._cells.values_at(self._levels, x, y) for x, y in self._ground_samples]
+        return float(np.mean(np.concatenate(levels) > 0)) if levels else None
 
     def _mark_ground_off_the_map(self) -> None:
         up_to_next_centres = self._map.footprint.buffer(0.5, join_style="mitre")

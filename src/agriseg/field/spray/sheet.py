@@ -21,7 +21,8 @@ class Prescription:
     """What was written, and the figures on its sheet. Areas are those of the written file.
 
     `saving` is the share of product saved against `blanket_product`: the highest rate over `field_area_ha`,
-    which is the boundary (or else the mapped ground) less the excluded zones.
+    which is the boundary (or else the mapped ground) less the excluded zones. `treated_share` is the share of
+    that ground which gets spray; `treated_area_ha` also counts where cells overhang the map's edge.
     """
 
     path: Path
@@ -35,6 +36,7 @@ class Prescription:
     min_patch_m2: float
     field_area_ha: float
     treated_area_ha: float
+    treated_share: float
     total_product: float
     blanket_product: float
     product_unit: str
