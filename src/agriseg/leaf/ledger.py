@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from agriseg.errors import MALFORMED
 from agriseg.leaf.results import MeasuredPhoto
@@ -72,10 +73,15 @@ def _stamp(path: Path) -> str | None:
 
 
 def _line(entry: Entry) -> str:
-    content, photo = asdict(entry), entry.photo
+    photo = entry.photo
     # The folder may be passed on, so it does not say where the photos lie.
-    content["photo"] |= {"source": photo.photo, "taken": photo.taken and photo.taken.isoformat()}
-    return json.dumps(content) + "\n"
+    plain = _fields(photo) | {"source": photo.photo, "taken": photo.taken and photo.taken.isoformat()}
+    return json.dumps(_fields(entry) | {"photo": plain}, default=_fields) + "\n"
+
+
+def _fields(record: Any) -> dict[str, object]:
+    """`asdict` without its deep copy, which is slow for hundreds of leaves."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
 def _entry(line: bytes, wanted: set[str]) -> Entry | None:

@@ -26,14 +26,15 @@ def draw_preview(photo: Pyramid, survey: Survey, scale: Scale | NoScale) -> NDAr
         shapes = scale.marks if scale.region is None else (*scale.marks, scale.region)
         cv2.polylines(picture, [(shape * zoom).astype(np.int32) for shape in shapes], True, REFERENCE, line)
     for leaf in survey.leaves:
-        contours, _ = cv2.findContours(
-            (numbers == leaf.leaf).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-        )
+        mask = (numbers == leaf.leaf).view(np.uint8)
+        col, row, width, height = cv2.boundingRect(mask)
+        box = mask[row : row + height + 1, col : col + width + 1]
+        contours, _ = cv2.findContours(box, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(col, row))
         cv2.polylines(picture, contours, True, FLAGGED if leaf.flags else SOUND, line)
     for leaf in survey.leaves:
         centre = (round(leaf.centre_x_px * zoom), round(leaf.centre_y_px * zoom))
-        height = np.clip(0.25 * zoom * leaf.area_px**0.5, max(size) / 70, max(size) / 35)
-        _label(picture, str(leaf.leaf), centre, int(height), FLAGGED if leaf.flags else SOUND)
+        tall = np.clip(0.25 * zoom * leaf.area_px**0.5, max(size) / 70, max(size) / 35)
+        _label(picture, str(leaf.leaf), centre, int(tall), FLAGGED if leaf.flags else SOUND)
     return picture
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -112,11 +112,11 @@ class LeafMeasurements:
 
 def write_leaves_csv(path: Path, photos: list[MeasuredPhoto]) -> None:
     rows = (
-        asdict(leaf) | {"photo": photo.photo, "taken": photo.taken, "mask": photo.mask}
+        {name: _plain(getattr(leaf if hasattr(leaf, name) else photo, name)) for name in LEAF_COLUMNS}
         for photo in photos
         for leaf in photo.leaves
     )
-    write_csv(path, LEAF_COLUMNS, ({name: _plain(value) for name, value in row.items()} for row in rows))
+    write_csv(path, LEAF_COLUMNS, rows)
 
 
 def write_photos_csv(path: Path, photos: list[MeasuredPhoto]) -> None:
