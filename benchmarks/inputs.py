@@ -9,6 +9,7 @@ import numpy as np
 import rasterio
 import shapely
 from PIL import Image
+from rasterio.enums import Resampling
 from rasterio.windows import Window
 
 from agriseg.jobs.outputs import whole
@@ -46,6 +47,13 @@ class Inputs:
     def repeated_field(self, height, width, *, tiled):
         name = f"field-{height}x{width}-{'tiled' if tiled else 'striped'}.tif"
         return self._made(name, lambda path: _repeat(self.large_field, path, height, width, tiled=tiled))
+
+    def full_field(self, side, shrink=1):
+        """No empty ground: the large field's middle repeated, in pixels `shrink` times as wide."""
+        middle = self._made(f"middle-{shrink}.tif", lambda path: _middle(self.large_field, path, shrink))
+        return self._made(
+            f"full-{side}-{shrink}.tif", lambda path: _repeat(middle, path, side, side, tiled=True)
+        )
 
     def zones(self, mosaic, rows, cols):
         return self._made(
@@ -93,6 +101,20 @@ def _repeat(source, path, height, width, *, tiled):
             window = Window(0, top, width, len(rows))
             file.write(np.tile(values[:, rows], copies)[..., :width], window=window)
             file.write_mask(np.tile(mask[rows], copies)[:, :width], window=window)
+
+
+def _middle(source, path, shrink):
+    with rasterio.open(source) as file:
+        room = cv2.distanceTransform(np.pad(file.dataset_mask(), 1), cv2.DIST_C, 3)
+        row, col = np.unravel_index(room.argmax(), room.shape)
+        reach = int(room.max()) - 1
+        side, window = 2 * reach // shrink, Window(col - reach, row - reach, 2 * reach, 2 * reach)
+        values = file.read(window=window, out_shape=(side, side), resampling=Resampling.average)
+        names, crs, transform = file.descriptions, file.crs, file.transform @ rasterio.Affine.scale(shrink)
+    layout = side, side, len(values), crs, transform, values.dtype
+    with rasterio.open(path, "w", "GTiff", *layout, photometric="minisblack") as file:
+        file.write(values)
+        file.descriptions = names
 
 
 def _plots(mosaic, path, rows, cols):

@@ -7,6 +7,7 @@ import timeit
 from pathlib import Path
 
 import torch
+from arithmetic import folded_macs_per_pixel, share_of_limit
 
 from agriseg.imagery.bands import RGB
 from agriseg.models.card import Scaling
@@ -29,7 +30,7 @@ NETWORKS = {
 
 @torch.no_grad()
 def compare(name, task, repeats):
-    """The best seconds of each, both ending in logits at the input's size."""
+    """The best seconds of each, both ending in logits at the input's size, and the multiply-adds."""
     network = build_network(name, task).eval()
     plan = Plan(name, task.bands, Scaling(kind="fixed"), None, None)
     card = draft_card(plan, network, Recipe(crop_px=512), output_strides(network), "random")
@@ -40,15 +41,22 @@ def compare(name, task, repeats):
         logits = model.run(image[0].numpy(), task.bands)["logits"]
         return [enlarge(plane, card.outputs["logits"], size, size) for plane in logits]
 
-    return [min(timeit.repeat(run, number=1, repeat=repeats)) for run in (exported, lambda: network(image))]
+    seconds = [
+        min(timeit.repeat(run, number=1, repeat=repeats)) for run in (exported, lambda: network(image))
+    ]
+    return *seconds, 512**2 * folded_macs_per_pixel(network)
 
 
 def main(names=tuple(NETWORKS)):
-    print("| Network, one 512² tile | agriseg | Eager PyTorch | Ratio |\n|---|---|---|---|")
+    print(
+        "| Network, one 512² tile | agriseg | Eager PyTorch | Ratio | Of the limit |\n|---|---|---|---|---|"
+    )
     for name in names:
-        ours, eager = compare(name, *NETWORKS[name])
+        ours, eager, macs = compare(name, *NETWORKS[name])
         print(
-            f"| {name} | {1000 * ours:,.0f} ms | {1000 * eager:,.0f} ms | {eager / ours:.2f}× |", flush=True
+            f"| {name} | {1000 * ours:,.0f} ms | {1000 * eager:,.0f} ms | {eager / ours:.2f}× "
+            f"| {share_of_limit(macs, ours)} |",
+            flush=True,
         )
 
 

@@ -18,11 +18,22 @@ def fetch_geoai(folder):
         subprocess.run([sys.executable, "-m", "pip", "install", *options, *GEOAI], check=True)
 
 
+def unet(bands):
+    """A ResNet-34 U-Net of three classes, with the same weights every time."""
+    import segmentation_models_pytorch as smp
+    import torch
+
+    torch.manual_seed(0)
+    network = smp.Unet("resnet34", encoder_weights=None, in_channels=bands, classes=3)
+    # Random scores would make every few pixels a patch, which no trained network does. So all is soil.
+    network.segmentation_head[0].bias.data[0] = 1000
+    return network.eval()
+
+
 def geoai(folder, mosaic, output):
-    """`predict_geotiff` at its defaults, with a ResNet-34 U-Net of three classes."""
+    """`predict_geotiff` at its defaults, with the U-Net."""
     sys.path.append(folder)
     import rasterio
-    import segmentation_models_pytorch as smp
 
     # Stand-ins skip the package's own imports, which need dozens of libraries. That is to its advantage.
     sys.modules["geoai"] = types.SimpleNamespace(__path__=[str(Path(folder, "geoai"))], __spec__=None)
@@ -30,7 +41,7 @@ def geoai(folder, mosaic, output):
     from geoai.inference import predict_geotiff
 
     with rasterio.open(mosaic) as file:
-        network = smp.Unet("resnet34", encoder_weights=None, in_channels=file.count, classes=3).eval()
+        network = unet(file.count)
     predict_geotiff(network, mosaic, output, num_classes=3, verbose=False)
 
 

@@ -4,7 +4,9 @@
 
 Run it on a quiet machine. Command times are whole processes. Python times leave out the imports.
 DATA holds weedmap/; without it the mosaics are generated. FILE is the model for `map`.
-The group `huge` (gigapixel mosaics, 1,000 photos) runs only when named. Peak memory needs Unix.
+The groups `huge` (gigapixel mosaics, 1,000 photos) and `farm` (40 ha, from mosaic to spray file) run only
+when named. "Of the limit" is the network's least arithmetic over what the machine could do in that time.
+Peak memory needs Unix.
 """
 
 import argparse
@@ -15,7 +17,9 @@ import time
 from pathlib import Path
 
 import peers
+from arithmetic import limit, mosaic_macs, photo_macs, share_of_limit
 from inputs import Inputs
+from model_files import own_unet, write_model_for, write_unet_for
 
 HERE = Path(__file__).parent
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
@@ -40,17 +44,22 @@ def run_python(*arguments):
 class Bench:
     def __init__(self, inputs, model, scratch):
         self.inputs, self.model, self.scratch = inputs, model, scratch
+        self._geoai = {}
 
     def fresh(self, name="out"):
         return self.scratch / str(time.monotonic_ns()) / name
 
-    def time(self, label, command, call=None, peer=None, output="out"):
+    def time(self, label, command, call=None, peer=None, output="out", macs=None):
         """`call` is the Python twin's name, arguments and options. `peer` is a name and its seconds."""
         written = output and self.fresh(output)
         _, seconds, peak_mb = run_python("-m", "agriseg", *command, *(["-o", written] if output else []))
         in_python = f"{self._call(*call, output and self.fresh(output)):.2f} s" if call else ""
         against = f"{peer[0]}: {peer[1]:.1f} s | {peer[1] / seconds:.3g}×" if peer else " | "
-        print(f"| {label} | {seconds:.2f} s | {peak_mb:,.0f} MB | {in_python} | {against} |", flush=True)
+        share = share_of_limit(macs, seconds) if macs else ""
+        print(
+            f"| {label} | {seconds:.2f} s | {peak_mb:,.0f} MB | {share} | {in_python} | {against} |",
+            flush=True,
+        )
         return written
 
     @staticmethod
@@ -62,11 +71,14 @@ class Bench:
         )
 
     def geoai(self, mosaic):
-        peers.fetch_geoai(folder := self.inputs.folder / "geoai")
-        _, seconds, peak_mb = run_python(
-            HERE / "peers.py", "geoai", folder, mosaic, self.scratch / "geoai.tif"
-        )
-        return f"geoai, {peak_mb:,.0f} MB", seconds
+        """It takes minutes, so each mosaic's one run serves every comparison."""
+        if mosaic not in self._geoai:
+            peers.fetch_geoai(folder := self.inputs.folder / "geoai")
+            _, seconds, peak_mb = run_python(
+                HERE / "peers.py", "geoai", folder, mosaic, self.scratch / "geoai.tif"
+            )
+            self._geoai[mosaic] = f"geoai, {peak_mb:,.0f} MB", seconds
+        return self._geoai[mosaic]
 
 
 def start(bench):
@@ -79,26 +91,57 @@ def field(bench):
     model = bench.model
     for size, mosaic in (("3 MP", bench.inputs.small_field), ("44 MP", bench.inputs.large_field)):
         command, call = ["map", mosaic, "-m", model], ("map_field", [mosaic], {"model": model})
-        mapped = bench.time(f"map, {size}", command, call, bench.geoai(mosaic)) / mosaic.stem
+        macs = mosaic_macs(model, mosaic)
+        mapped = bench.time(f"map, {size}", command, call, bench.geoai(mosaic), macs=macs) / mosaic.stem
         zones = str(bench.inputs.zones(mosaic, 10, 10))
         call = ("map_field", [mosaic], {"model": model, "zones": zones})
         bench.time(f"map, 100 zones, {size}", [*command, "--zones", zones], call)
         bench.time(
             f"prescribe, {size}", ["prescribe", mapped, "--rate", 200], ("prescribe", [mapped], {"rate": 200})
         )
-        bench.time(f"predict, {size}", ["predict", model, mosaic], ("predict", [model, mosaic], {}))
+        bench.time(
+            f"predict, {size}", ["predict", model, mosaic], ("predict", [model, mosaic], {}), macs=macs
+        )
         bench.time(f"inspect, {size}", ["inspect", mosaic], ("inspect", [mosaic], {}), output=None)
 
 
+def unet(bench, side=4096):
+    """The same weights in both. Windows of 256 px with 64 shared are the default in both, too."""
+    for label, mosaic in (
+        ("44 MP", bench.inputs.large_field),
+        ("no empty ground", bench.inputs.full_field(side)),
+    ):
+        for window_px in (256, 512):
+            model = write_unet_for(mosaic, bench.scratch / "unet.agriseg", window_px)
+            bench.time(
+                f"map, geoai's U-Net in {window_px} px windows, {label}",
+                ["map", mosaic, "-m", model],
+                peer=bench.geoai(mosaic),
+                macs=mosaic_macs(model, mosaic, own_unet),
+            )
+
+
+def farm(bench, side=31_623):
+    """A gigapixel with no empty ground, at 2 cm if the large field is at 1 cm."""
+    mosaic = bench.inputs.full_field(side, shrink=2)
+    model = write_model_for(mosaic, bench.model, bench.scratch / "coarse.agriseg")
+    mapped = bench.time("map, 40 ha", ["map", mosaic, "-m", model], macs=mosaic_macs(model, mosaic))
+    bench.time("prescribe, 40 ha", ["prescribe", mapped / mosaic.stem, "--rate", 200])
+
+
 def leaf(bench):
+    macs = photo_macs("leaf")
     authors_s = float(run_python(HERE / "peers.py", "msfunet_authors")[0][-1])
     for count in (1, 100):
         photos = bench.inputs.photos(count, 512, 512)
         peer = (f"MSFUnet's released network, {count} × {authors_s:.1f} s", count * authors_s)
-        bench.time(f"measure, {count} × 512²", ["measure", photos], ("measure_leaves", [photos], {}), peer)
+        call = ("measure_leaves", [photos], {})
+        bench.time(f"measure, {count} × 512²", ["measure", photos], call, peer, macs=count * macs)
     photos = bench.inputs.photos(100, 3000, 4000)
     peer = ("Pillow's decode alone", run_python(HERE / "peers.py", "pillow", photos)[1])
-    bench.time("measure, 100 × 12 MP", ["measure", photos], ("measure_leaves", [photos], {}), peer)
+    bench.time(
+        "measure, 100 × 12 MP", ["measure", photos], ("measure_leaves", [photos], {}), peer, macs=100 * macs
+    )
     for plants in (4, 40):
         table, pattern = bench.inputs.leaf_table(plants), "{treatment}_{plant}_day{day}"
         call = ("analyse_growth", [table], {"pattern": pattern, "ids_from_table": True})
@@ -136,7 +179,7 @@ def huge(bench):
     bench.time("measure, 1,000 × 512²", ["measure", bench.inputs.photos(1000, 512, 512)])
 
 
-GROUPS = {group.__name__: group for group in (start, field, leaf, training, huge)}
+GROUPS = {group.__name__: group for group in (start, field, unet, leaf, training, huge, farm)}
 
 
 def main():
@@ -145,13 +188,18 @@ def main():
     parser.add_argument("--model", default="weeds")
     groups = [*GROUPS, "networks"]
     parser.add_argument(
-        "--only", nargs="+", choices=groups, default=[name for name in groups if name != "huge"]
+        "--only", nargs="+", choices=groups, default=[name for name in groups if name not in ("huge", "farm")]
     )
     parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Inputs(options.keep or Path(scratch), options.data), options.model, Path(scratch))
-        print("| Job | Command | Peak memory | Python | Peer | Peer ÷ command |\n|---|---|---|---|---|---|")
+        print(f"The limit is {limit() / 1e9:.0f} billion multiply-adds a second.\n")
+        print(
+            "| Job | Command | Peak memory | Of the limit | Python | Peer | Peer ÷ command |\n"
+            + "|---" * 7
+            + "|"
+        )
         for name in options.only:
             if name in GROUPS:
                 GROUPS[name](bench)
