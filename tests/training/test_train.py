@@ -192,6 +192,21 @@ def test_a_few_outlines_do_not_spoil_the_model_they_start_from(tmp_path):
     before, after = (agriseg.evaluate(m, field.mosaic, labels=field.truth) for m in ("weeds", result.model))
     assert result.card.classes == ("soil", "crop", "weed")
     assert after.iou["soil"] > before.iou["soil"] - 0.02
+    assert result.card.needs_rows
+
+
+def test_a_model_corrected_on_a_crop_without_rows_does_not_go_by_them(tmp_path):
+    field = write_demo_field(tmp_path, 600, 600)
+    with rasterio.open(field.mosaic, "r+") as file:
+        patches = file.read().reshape(file.count, 30, 20, 30, 20).transpose(1, 3, 0, 2, 4)
+        shuffled = np.random.default_rng(0).permutation(patches.reshape(900, -1)).reshape(patches.shape)
+        file.write(shuffled.transpose(2, 0, 3, 1, 4).reshape(file.count, 600, 600))
+    with rasterio.open(field.truth, "r+") as file:
+        sparse = np.full((600, 600), 255, np.uint8)
+        sparse[300:340] = np.arange(600) // 200
+        file.write(sparse, 1)
+    options = {"labels": field.truth, "start_from": "weeds", "steps": 1}
+    assert not agriseg.train(field.mosaic, tmp_path / "m.agriseg", **options).card.needs_rows
 
 
 def test_without_validation_the_status_gives_the_fit(data):

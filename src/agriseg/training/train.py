@@ -32,6 +32,7 @@ from agriseg.training.optimiser import freeze_early_layers
 from agriseg.training.plan import Plan, default_recipe, draft_card, fitted, make_plan
 from agriseg.training.recipe import Recipe, recipe_called
 from agriseg.training.report import write_training_report
+from agriseg.training.rows import goes_by_rows
 from agriseg.training.start import Start
 from agriseg.training.team import Team
 from agriseg.training.tiles import TileReader
@@ -125,6 +126,8 @@ def train(
         card = draft_card(plan, network, used, output_strides(network), initial_weights)
         optional = _optional(optional_bands, plan.bands, data.path)
         card = start.finished_card(card, {"optional_bands": optional, **(card_fields or {})})
+        if teacher and goes_by_rows(card, teacher, parts.train):
+            card = card.model_copy(update={"needs_rows": True})
 
         trainer = _prepare(network, TileReader(card, teacher), used, parts, seed, where, team)
         checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed), _files_read(data, start))
