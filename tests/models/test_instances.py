@@ -1,6 +1,6 @@
 import numpy as np
 
-from agriseg.models.instances import OFFSET_UNIT_PX, instance_truth, split_leaves
+from agriseg.models.instances import OFFSET_UNIT_PX, instance_truth, split_leaves, without_faint_clumps
 from agriseg.scoring.instances import symmetric_best_dice
 
 LEAVES = np.zeros((60, 90), np.uint16)
@@ -26,3 +26,11 @@ def test_an_edge_against_unlabelled_pixels_is_a_contact():
     leaves[:, 10:30] = 1
     planes, _ = instance_truth(leaves, np.tile(np.arange(40) >= 30, (20, 1)))
     assert planes[0, :, 29].all() and not planes[0, :, :20].any()
+
+
+def test_a_faint_clump_is_dropped_only_beside_a_sure_one():
+    probability = np.zeros((60, 90), np.float32)
+    probability[10:40, 10:40], probability[10:20, 70:80] = 0.999, 0.85
+    assert np.array_equal(without_faint_clumps(probability), probability > 0.9)
+    assert np.array_equal(without_faint_clumps(probability.clip(max=0.85)), probability > 0)
+    assert not without_faint_clumps(probability * 0).any()

@@ -35,7 +35,7 @@ def survey_photo(
     target: bool,
     alone: bool,
 ) -> Survey:
-    view = look(model, photo, scale.marks if isinstance(scale, Scale) else (), alone=alone)
+    view = look(model, photo, scale.marks if isinstance(scale, Scale) else (), alone=alone, target=target)
     numbers = np.zeros(photo.full.shape[:2], np.uint16)
     if not view.instances.any():
         return Survey((), numbers)

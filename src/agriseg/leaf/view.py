@@ -86,20 +86,23 @@ class View:
         return np.asarray(cells.take(np.ravel_multi_index((rows, cols), cells.shape, mode="clip")))
 
 
-def look(model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool) -> View:
+def look(
+    model: Model, photo: Pyramid, marks: tuple[Points, ...], *, alone: bool, target: bool = False
+) -> View:
     """Find the leaves, leaving out specks, guesses and whatever lies on the scale reference's `marks`."""
 
-    def look_at(window: Window) -> View:
+    def look_at(window: Window, *, twice: bool) -> View:
         seen = working_size(model.card, window.height, window.width)
-        scores = segment_photo(model, photo.crop(window, window.height / seen[0]), alone=alone)
+        rgb = photo.crop(window, window.height / seen[0])
+        scores = segment_photo(model, rgb, alone=alone, twice=twice, main_leaf=target)
         classes = model.card.classes
         lesion = scores.classes == classes.index(LESION_CLASS) if LESION_CLASS in classes else None
         view = View(window, scores.leaf_probability, scores.instances, lesion, scores.target_probability)
         return _only_leaves(view, marks)
 
-    view = look_at(photo.window)
+    view = look_at(photo.window, twice=False)
     closer = _closer_window(view) if model.card.photo_side_px else None
-    return look_at(closer) if closer else view
+    return look_at(closer, twice=True) if closer else view
 
 
 def _only_leaves(view: View, marks: tuple[Points, ...]) -> View:

@@ -8,11 +8,24 @@ from agriseg.models.watershed import watershed
 
 OFFSET_UNIT_PX = 32
 CONTACT_REACH_PX = 2
-CORE_LOGIT = -2.0
+CORE_LOGIT = -2.3
 """Contact this unlikely marks a leaf's core. A low value closes gaps in the lines between leaves."""
-SMALLEST_CORE_PX = 60
-SMALLEST_CORE_SHARE = 0.02
+SMALLEST_CORE_PX = 35
+SMALLEST_CORE_SHARE = 0.01
 """A core this much smaller than the largest in its clump is a scrap of a neighbour."""
+FAINT_LOGIT = 3.2
+FAINT_SHARE = 0.6
+
+
+def without_faint_clumps(probability: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Where there is leaf, less the clumps that are nowhere sure while another one is: dots, lids, labels."""
+    leaf = probability > 0.5
+    count, clumps = cv2.connectedComponents(cv2.dilate(leaf.view(np.uint8), np.ones((7, 7), np.uint8)))
+    peaks = np.full(count, 0.5, np.float32)
+    np.maximum.at(peaks, clumps[leaf], probability[leaf].clip(max=0.9999))
+    logits = np.log(peaks / (1 - peaks))
+    is_faint = logits < min(FAINT_LOGIT, FAINT_SHARE * logits.max())
+    return np.asarray(leaf & ~is_faint[clumps] if is_faint[1:].any() else leaf)
 
 
 def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) -> NDArray[np.int32]:
