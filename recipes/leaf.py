@@ -1,9 +1,10 @@
 """Train the bundled `leaf` model on the set that leaf_data.py builds.
 
-python recipes/leaf.py SET first.agriseg --minutes 27
-python recipes/leaf.py SET leaf.agriseg --minutes 17 --start-from first.agriseg --seed 1
+python recipes/leaf.py SET first.agriseg --minutes 90
+python recipes/leaf.py SET leaf.agriseg --minutes 14 --start-from first.agriseg --polish
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import leaf_data
@@ -22,8 +23,11 @@ RECIPE = Recipe(
     gain=0.35,
     band_gain=0.12,
 )
+POLISH = replace(RECIPE, learning_rate=5e-4, fixed_norm_share=1, rare_class_share=0.3)
 CARD = {
+    "initial_weights": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
     "photo_side_px": 384,
+    "target_side_px": 256,
     "scope": "Colour photos and scans of detached leaves, potted rosettes and foliage, seen face on.",
     "credits": (
         "BRACOL coffee leaves: Esgario, Krohling et al. (MIT, CC BY 4.0)",
@@ -39,7 +43,7 @@ CARD = {
 
 
 def main(
-    data: Path, output: Path, minutes: float = 27, start_from: Path | None = None, seed: int = 0
+    data: Path, output: Path, minutes: float = 90, start_from: Path | None = None, polish: bool = False
 ) -> None:
     result = agriseg.train(
         leaf_data.load(data),
@@ -47,9 +51,9 @@ def main(
         instances=True,
         target=True,
         minutes=minutes,
-        seed=seed,
+        seed=int(polish),
         start_from=start_from,
-        recipe=RECIPE,
+        recipe=POLISH if polish else RECIPE,
         card_fields=CARD,
     )
     print(result.steps, "steps", result.card.scores)

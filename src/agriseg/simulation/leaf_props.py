@@ -96,7 +96,7 @@ def lid(canvas: Canvas) -> None:
     rings = [(centre + outline * rng.uniform(0.5, 1), radius_px * rng.uniform(0.04, 0.2)) for _ in range(2)]
     light = 1 + rng.uniform(-0.6, 0.6) * coverage(canvas.shape, lines=rings)
     light += 0.12 * fractal_noise(rng, canvas.shape, radius_px, 0.4)
-    face = shade(fill(canvas.shape, colour(rng, (125, 185), (0.2, 0.8), (0.15, 0.7))), light)
+    face = shade(fill(canvas.shape, colour(rng, (115, 180), (0.25, 0.9), (0.15, 0.8))), light)
     canvas.cover(face, coverage(canvas.shape, [centre + outline]), radius_px)
 
 

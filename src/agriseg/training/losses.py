@@ -8,13 +8,15 @@ from agriseg.imagery.pixels import NODATA
 from agriseg.networks.network import Outputs, resize_like
 
 SMOOTHING = 1e-5
+SMALL_LEAF_EMPHASIS = 3
+STRAY_EMPHASIS = 10
 
 
 def total_loss(outputs: Outputs, batch: dict[str, Tensor], class_weights: Tensor | None = None) -> Tensor:
     """`outputs` are at their own strides. Only the classes are worth enlarging to the labels' size."""
     outputs = {name: planes.contiguous().float() for name, planes in outputs.items()}
     outputs["logits"] = resize_like(outputs["logits"], batch["classes"])
-    emphasis = _around_small_leaves(batch["instance_weights"]) if "instances" in outputs else 1.0
+    emphasis = _for_counting(outputs["logits"], batch) if "instances" in outputs else 1.0
     if class_weights is not None:
         emphasis = emphasis * _pixel_weights(batch["classes"], class_weights)
     loss = class_loss(outputs["logits"], batch["classes"], emphasis)
@@ -46,10 +48,14 @@ def _pixel_weights(classes: Tensor, class_weights: Tensor) -> Tensor:
     return class_weights[classes.long().clamp(max=len(class_weights) - 1)][:, None]
 
 
-def _around_small_leaves(weights: Tensor) -> Tensor:
-    """Every leaf counts the same to users, so the few pixels in and near a small one count for more."""
-    nearby = F.max_pool2d(F.max_pool2d(weights[:, None], 8), 5, stride=1, padding=2)
-    return 1 + 3 * F.interpolate(nearby, size=weights.shape[1:]).clamp(max=1)
+def _for_counting(logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
+    """A missed or an invented leaf is a wrong row however small, so the pixels of both count for more."""
+    weights = batch["instance_weights"][:, None]
+    nearby = F.max_pool2d(F.max_pool2d(weights, 8), 5, stride=1, padding=2)
+    nearby = F.interpolate(nearby, size=weights.shape[2:]).clamp(max=1)
+    truth = batch["classes"][:, None].long().clamp(max=logits.shape[1] - 1)
+    wrong = 1 - logits.detach().softmax(1).gather(1, truth)
+    return 1 + torch.where(nearby > 0, SMALL_LEAF_EMPHASIS * nearby, STRAY_EMPHASIS * wrong)
 
 
 def class_loss(logits: Tensor, classes: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
