@@ -2,7 +2,6 @@
 
 import filecmp
 import re
-import tempfile
 from collections.abc import Awaitable, Callable, Collection
 from inspect import isawaitable
 from pathlib import Path
@@ -14,6 +13,7 @@ from agriseg.app.frame import complain, explained
 from agriseg.app.guards import MAX_UPLOAD_BYTES
 from agriseg.app.workspace import Workspace
 from agriseg.errors import InputError
+from agriseg.jobs.outputs import scratch_near
 
 _NOT_PORTABLE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
 
@@ -74,8 +74,8 @@ class _Upload(ui.upload):
 async def _keep(file: FileUpload, folder: Path) -> Path:
     name = Path(_NOT_PORTABLE.sub("_", file.name))
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
-        draft = Path(scratch, "upload")
+    with scratch_near(folder) as scratch:
+        draft = scratch / "upload"
         await file.save(draft)
         path, number = folder / name, 1
         while path.is_symlink() or (path.exists() and not filecmp.cmp(draft, path, shallow=False)):
