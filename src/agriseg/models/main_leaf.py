@@ -1,4 +1,4 @@
-"""The outline of a photo's main leaf, from the network's coarse view of it and its fine view of all leaves."""
+"""A photo's main leaf, from the network's coarse view of it and its fine view of all leaves."""
 
 import cv2
 import numpy as np
