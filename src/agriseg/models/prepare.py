@@ -77,5 +77,29 @@ def network_input(rescaled: Pixels, bands: Sequence[str], size: tuple[int, int])
     return image
 
 
+def prepared(
+    pixels: Pixels,
+    divisors: Sequence[float],
+    bands: Sequence[str],
+    seen: tuple[int, int],
+    size: tuple[int, int],
+) -> Pixels:
+    """`rescale` to `seen`, then `network_input`, with which of its pixels are valid."""
+    height, width = seen
+    padding = (0, size[0] - height), (0, size[1] - width)
+    if pixels.values.dtype != np.uint8 or pixels.valid.shape != seen:
+        rescaled = rescale(pixels, divisors, seen)
+        return Pixels(network_input(rescaled, bands, size), np.pad(rescaled.valid, padding))
+    # Bytes at their own size need only look up what becomes of each value.
+    levels = Pixels(np.tile(np.arange(256), (len(bands), 1, 1)), np.ones((1, 256), bool))
+    tables = network_input(rescale(levels, divisors, (1, 256)), bands, (1, 256))
+    image, valid = np.empty((len(bands), *size), np.float32), np.pad(pixels.valid, padding)
+    for plane, values, table in zip(image, pixels.values, tables, strict=True):
+        cv2.LUT(values, table, plane[:height, :width])
+    if not valid.all():
+        np.copyto(image, 0, where=~valid)
+    return Pixels(image, valid)
+
+
 def padded(size: tuple[int, int], multiple: int) -> tuple[int, int]:
     return -(-size[0] // multiple) * multiple, -(-size[1] // multiple) * multiple

@@ -14,7 +14,7 @@ from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.models.blending import Axis, Blender, Patch, Rim, WindowGrid, split_scores
 from agriseg.models.model import Model, Planes
-from agriseg.models.prepare import ground_shrink, network_input, padded, rescale, shrunk
+from agriseg.models.prepare import ground_shrink, padded, prepared, shrunk
 from agriseg.models.row_prior import weigh_by_rows
 from agriseg.models.rows import SOIL
 from agriseg.models.scaling import band_divisors
@@ -199,11 +199,10 @@ class Segmentation:
             height, width, (self._cell_px[0] / card.size_multiple, self._cell_px[1] / card.size_multiple)
         )
         size = padded(seen, card.window_px if card.fixed_window else card.size_multiple)
-        rescaled = rescale(part, list(self.divisors.values()), seen)
-        outputs = self._run(network_input(rescaled, self.bands, size), alone)
+        image = prepared(part, list(self.divisors.values()), self.bands, seen, size)
+        outputs = self._run(image.values, alone)
         if card.needs_rows:
-            valid = np.pad(rescaled.valid, ((0, size[0] - seen[0]), (0, size[1] - seen[1])))
-            outputs["logits"] = self._by_rows(outputs["logits"], valid)
+            outputs["logits"] = self._by_rows(outputs["logits"], image.valid)
         planes = [(plane, card.outputs[name]) for name, output in outputs.items() for plane in output]
         scores = np.zeros((len(planes), *pixels.valid.shape), np.float32)
         for score, (plane, stride) in zip(scores, planes, strict=True):
