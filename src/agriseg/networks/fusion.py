@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from agriseg.networks.encoders import Backbone
-from agriseg.networks.layers import ChannelNorm, Context
+from agriseg.networks.layers import ChannelNorm, Context, difference
 from agriseg.networks.network import Encoder, Outputs, resize_like, select_bands
 
 Fusion = Literal["aff", "local", "global", "concatenate"]
@@ -37,7 +37,8 @@ class Aff(nn.Module):
         if self.pooled:
             evidence = evidence + self.context.spread(self.pooled(self.context(both)))
         gate = torch.sigmoid(evidence)
-        return 2 * (other + gate * (visible - other)), gate
+        blend = other + gate * difference(visible, other)
+        return blend + blend, gate
 
 
 class Branches(nn.Module):

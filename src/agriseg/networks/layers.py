@@ -28,6 +28,17 @@ def enlarge(x: Tensor, factor: int, mode: str = "bilinear") -> Tensor:
     return x if factor == 1 else F.interpolate(x, scale_factor=float(factor), mode=mode)
 
 
+def _times(x: Tensor, factor: float) -> Tensor:
+    """A product as a convolution, whose result ONNX Runtime keeps in its faster, blocked layout."""
+    width = int(x.shape[1])
+    return F.conv2d(x, torch.full((width, 1, 1, 1), factor), groups=width)
+
+
+def difference(first: Tensor, second: Tensor) -> Tensor:
+    """ONNX Runtime would leave its blocked layout to subtract."""
+    return _times(second, -1.0) + first if torch.onnx.is_in_onnx_export() else first - second
+
+
 class ChannelNorm(nn.LayerNorm):
     """LayerNorm over the channels at each position of (B, C, H, W)."""
 
@@ -54,7 +65,9 @@ class Context(nn.Module):
 
     def spread(self, pooled: Tensor) -> Tensor:
         """Make something computed from the means broadcast over the feature map."""
-        return pooled if self.cell is None else enlarge(pooled, self.cell)
+        if self.cell is None:
+            return pooled
+        return enlarge(_times(pooled, 1.0) if torch.onnx.is_in_onnx_export() else pooled, self.cell)
 
 
 class ResponseNorm(nn.Module):

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
@@ -21,16 +22,20 @@ from agriseg.networks.own import OWN_PREFIX
 from agriseg.networks.registry import Architecture, build_network
 
 TRACE_PX = 64
+_PROBE_SIZE = 352, 416
+"""11 and 13 cells of 32 px: no kernel has such proportions, so only maps of the image do."""
 OPSET = 17
 """The newest that QGIS Deepness is sure to run."""
 
 
 class _Exported(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, needs_all_bands: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.needs_all_bands = network, needs_all_bands
 
     def forward(self, image: Tensor, present: Tensor) -> tuple[Tensor, ...]:
+        if self.needs_all_bands:  # As a constant, it drops out of the graph.
+            present = torch.ones(1, len(self.network.task.bands))
         return tuple(self.network.predict(image, present).values())
 
 
@@ -52,7 +57,7 @@ def macs_per_pixel(network: Network) -> float:
     return float(counter.get_total_flops() / 2 / TRACE_PX**2)
 
 
-def to_onnx(network: Network) -> bytes:
+def to_onnx(network: Network, *, needs_all_bands: bool = True) -> bytes:
     """The folded network, for any input size. The exporter folds BatchNorm into the convolutions."""
     folded = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()
     folded.fold()
@@ -61,7 +66,7 @@ def to_onnx(network: Network) -> bytes:
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         # Tracing takes a second or two, where the newer exporter takes much of a short run's time.
         torch.onnx.export(
-            _Exported(folded).eval(),
+            _Exported(folded, needs_all_bands).eval(),
             _example(network),
             graph,  # type: ignore[arg-type]
             dynamo=False,
@@ -70,7 +75,21 @@ def to_onnx(network: Network) -> bytes:
             output_names=outputs,
             dynamic_axes={name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in ["image", *outputs]},
         )
-    return graph.getvalue()
+    return graph.getvalue() if network.pools_globally else _with_named_sizes(graph.getvalue())
+
+
+def _with_named_sizes(graph: bytes) -> bytes:
+    """ONNX Runtime fuses a sum into a convolution only if it knows that both maps have one size."""
+    model, probe = onnx.load_from_string(graph), onnx.load_from_string(graph)
+    *_, rows, columns = probe.graph.input[0].type.tensor_type.shape.dim
+    rows.dim_value, columns.dim_value = height, width = _PROBE_SIZE
+    for tensor in onnx.shape_inference.infer_shapes(probe, data_prop=True).graph.value_info:
+        sides = tensor.type.tensor_type.shape.dim[2:]
+        if len(sides) == 2 and sides[0].dim_value * width == sides[1].dim_value * height > 0:
+            stride = height // sides[0].dim_value
+            sides[0].dim_param, sides[1].dim_param = f"rows_by_{stride}", f"columns_by_{stride}"
+            model.graph.value_info.append(tensor)
+    return bytes(model.SerializeToString())
 
 
 @torch.no_grad()
@@ -112,7 +131,8 @@ def _unexportable(cause: str) -> InputError:
 def save_network(path: Path, network: Network, card: Card) -> None:
     # The copies untie any weights that layers share, which safetensors would refuse.
     weights = {name: tensor.contiguous().clone() for name, tensor in network.state_dict().items()}
-    write_model(path, card, to_onnx(network), safetensors.torch.save(weights))
+    graph = to_onnx(network, needs_all_bands=not card.optional_bands)
+    write_model(path, card, graph, safetensors.torch.save(weights))
 
 
 def load_network(model: Model, architecture: Architecture | None = None) -> Network:
