@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel benchmark
+.PHONY: demo test test-slow lint wheel benchmark
 
 demo: .venv/base.installed
 	$(BIN)/agriseg demo
 
 test: .venv/dev.installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+test-slow: .venv/dev.installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m slow
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
