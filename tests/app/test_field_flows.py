@@ -84,6 +84,12 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     with zipfile.ZipFile(field.download("Download the prescription")) as archive:
         assert archive.read("Rx/field.shp") == expected.path.read_bytes()
 
+    field.step("Plots")
+    field.press("Remove")
+    field.step("Spray")
+    field.sees("A prescription needs a new one")
+    expect(page.get_by_text("Download the prescription")).to_be_hidden()
+
 
 def test_a_large_mosaic_gets_an_overview_and_its_mapping_can_be_cancelled(field, page, server):
     write_mosaic(server.folder / "large.tif", np.tile(noise(3, 64, 64), (80, 80)), RGB, tiled=True)

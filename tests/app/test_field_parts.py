@@ -1,5 +1,7 @@
 import base64
 import io
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pyogrio
@@ -13,7 +15,7 @@ from rasterio.enums import Resampling
 
 from agriseg.app.field import scene as scenes
 from agriseg.app.field import tasks
-from agriseg.app.field.outlines import Outlines, plot_shapes
+from agriseg.app.field.outlines import Outlines, geopackage, plot_shapes
 from agriseg.app.field.project import PlotGrid, Project, Spray
 from agriseg.app.field.scene import FALSE_COLOUR, NDVI, NDVI_COLOURS, TRUE_COLOUR, open_scene, write_preview
 from agriseg.app.workspace import Workspace
@@ -163,3 +165,40 @@ def test_the_spray_picture_shows_the_treated_area_around_the_weed(tmp_path, has_
     assert treated[100:120, 250:270].all() == has_weed
     project.change(gsd_m=0.02)
     assert not project.is_map_current()
+
+
+def test_undo_keeps_a_copy_of_what_a_gis_has_saved_since(project, outlines):
+    outlines.add(square(0, 0, 20), "soil")
+    outlines.add(square(30, 0, 20), "weed")
+    edited = geopackage("outlines", outlines.read() * 2, open_scene(project).grid)
+    outlines.path.write_bytes(edited)
+    outlines.undo()
+    outlines.undo()
+    assert [copy.read_bytes() for copy in outlines.path.parent.glob("*.kept-*")] == [edited]
+
+
+def test_outlines_wait_for_a_gis_to_close_them_and_it_may_delete_them_all(outlines):
+    outlines.add(square(0, 0, 20), "soil")
+    with closing(sqlite3.connect(outlines.path, isolation_level=None)) as gis:
+        gis.executescript("PRAGMA journal_mode=WAL; DELETE FROM outlines")
+        assert outlines.read() == []
+        for edit in (outlines.undo, lambda: outlines.add(square(0, 0, 20), "weed")):
+            with pytest.raises(InputError, match="open in a GIS"):
+                edit()
+    outlines.add(square(0, 0, 20), "weed")
+    assert [shape.attributes["class"] for shape in outlines.read()] == ["weed"]
+
+
+def test_a_map_is_outdated_by_a_sidecar_and_gone_with_its_mosaic(project, tmp_path):
+    model = colour_model(tmp_path / "m.agriseg", {"soil": (50, 50, 50), "weed": (200, 200, 200)})
+    tasks.map_mosaic(project.mosaic, project.file("map"), project.stamp(), progress=no_progress, model=model)
+    scene = open_scene(project)
+    project.mosaic.with_suffix(".tfw").write_text("1\n0\n0\n-1\n0\n0\n")
+    assert project.figures() and not project.is_map_current() and open_scene(project) is not scene
+    write_mosaic(tmp_path / "next.tif", noise(3) // 2, RGB).replace(project.mosaic)
+    assert project.figures() is None
+
+
+def test_bands_of_an_earlier_mosaic_do_not_lock_a_new_one_out(project):
+    project.change(bands=[*RGB, "rededge", "nir"])
+    assert open_scene(project).source.bands == RGB and project.settings().bands is None

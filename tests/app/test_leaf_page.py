@@ -134,6 +134,10 @@ def test_one_ruler_scales_a_folder_of_many_sheets(server, page):
     assert [float(row["area_cm2"]) / int(row["area_px"]) for row in tab.table()] == pytest.approx(
         [0.01] * 2 * (PER_SHEET + 1), rel=0.01
     )
+    photo(server.folder / "many/late.png", 0.5)
+    tab.press("Download CSV")
+    tab.sees("not measured yet")
+    expect(page.get_by_role("button", name="Measure 1 photo")).to_be_visible()
 
 
 def test_a_second_tab_cannot_edit_what_it_has_not_seen_nor_leave_the_folder(server, page, tmp_path):
@@ -198,6 +202,8 @@ def test_leaves_are_clicked_trained_on_and_the_model_applied(hub_cache, start, p
     assert clicked == pytest.approx([np.pi * 72 * 50, np.pi * 50 * 50], rel=0.01)
     assert (hub_cache / "embeddings.log").read_text().count("\n") == 1
     page.get_by_role("checkbox", name="Checked").click()
+    expect(page.get_by_role("checkbox", name="Checked")).to_be_checked()
+    tab.settle()
     saved = server.folder / "agriseg-results/leaf-labels/plants/a.json"
     page.get_by_role("link", name="All photos").click()
     tab.sees("1 photo checked")

@@ -67,3 +67,6 @@ def test_a_held_out_score_is_shown_rather_than_the_fit():
 def test_a_new_model_gets_a_new_name(tmp_path):
     next_model(tmp_path, "mine").touch()
     assert next_model(tmp_path, "mine").name == "mine-2.agriseg"
+    (tmp_path / "mine-1.agriseg").rename(tmp_path / "mine-9.agriseg")
+    (tmp_path / "mine-best.agriseg").touch()
+    assert next_model(tmp_path, "mine").name == "mine-10.agriseg"

@@ -190,7 +190,7 @@ def test_undo_goes_back_step_by_step_after_reopening(album):
         editor = album.edit("a.png")
         editor.undo()
         assert areas(editor) == state
-    assert not editor.labels.can_undo and not editor.labels.path.exists()
+    assert not editor.labels.history.can_undo and not editor.labels.path.exists()
 
 
 def test_a_file_from_labelme_is_used_and_kept(album):
@@ -275,3 +275,31 @@ def test_a_speck_drawn_in_labelme_is_no_leaf(album):
         json.dumps({"shapes": shapes, "imageHeight": 600, "imageWidth": 800})
     )
     assert areas(album.edit("a.png")) == [100 * 100]
+
+
+def test_corrections_fit_a_recompressed_photo_but_not_another_by_its_name(album):
+    editor = album.edit("a.png")
+    editor.set_leaves(edits.delete(editor.leaves, 1))
+    saved = editor.labels.path.read_bytes()
+    Image.fromarray(scene()).save(album.folder / "a.png", "JPEG", quality=60)
+    assert areas(album.edit("a.png")) == areas(editor)
+    Image.fromarray(scene(10)).save(album.folder / "a.png")
+    album.measure(SETTINGS)
+    assert "another photo" in album.entry("a.png").failure and table(album.table) == []
+    assert editor.labels.path.read_bytes() == saved
+
+
+@pytest.mark.parametrize("change", ["photo", "labels"])
+def test_there_is_no_table_while_it_would_lack_a_photo(album, change):
+    if change == "photo":
+        Image.fromarray(scene(20)).save(album.folder / "b.png")
+    else:
+        album.edit("a.png").set_checked(True)
+        with pytest.raises(InputError, match="Measure them first"):
+            lessons(album)
+    with pytest.raises(InputError, match="Measure them first"):
+        album.require_tables()
+    assert not list(album.output.glob("*.csv"))
+    album.measure(SETTINGS)
+    album.require_tables()
+    assert len(table(album.table)) == (6 if change == "photo" else 3)

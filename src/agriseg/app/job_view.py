@@ -17,7 +17,8 @@ _POLL_S = 0.25
 class JobView:
     """Follows the jobs under `key`, also one that was started before the page was loaded.
 
-    `on_done` gets the result of each job that ends while the page is open. `buttons` hide while one runs.
+    `on_done` gets the result of each job that ends while the page is open, and `on_stopped` is called if
+    one fails or is cancelled. `buttons` hide while one runs.
     """
 
     is_idle = binding.BindableProperty()
@@ -29,8 +30,10 @@ class JobView:
         on_done: Callable[[Any], object],
         *buttons: ui.element,
         cancel: str = "Cancel",
+        on_stopped: Callable[[], object] = lambda: None,
     ) -> None:
         self._workspace, self._key, self._on_done, self._buttons = workspace, key, on_done, buttons
+        self._on_stopped = on_stopped
         self.is_idle = not jobs.is_running(key)
         job = jobs.latest.get(key)
         # A failure while no tab was open is still news.
@@ -62,9 +65,9 @@ class JobView:
             self._show(job)
             return
         self._settled, job.was_seen = job, True
-        if state == "done":
-            ended = UiEventArguments(sender=self._box, client=self._box.client)
-            handle_event(lambda: self._on_done(job.result), ended)  # Awaits it, if it is a coroutine.
+        ended = UiEventArguments(sender=self._box, client=self._box.client)
+        # This awaits a handler that is a coroutine.
+        handle_event(lambda: self._on_done(job.result) if state == "done" else self._on_stopped(), ended)
 
     def _show(self, job: jobs.Job[Any]) -> None:
         task, share = job.steps[-1]

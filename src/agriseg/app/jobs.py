@@ -29,10 +29,12 @@ class Worker:
         If it takes `progress` or `notify`, then `listen` gets that name and the arguments of each use.
         """
         with self._lock:
-            if self._process is None or self._process.poll() is not None:
+            process = self._process  # `stop` may clear it at any time.
+            if process is None or process.poll() is not None:
                 command = [sys.executable, "-P", "-m", "agriseg.app.worker"]
-                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            kind, answer = _exchange(self._process, call, listen)
+                process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                self._process = process
+            kind, answer = _exchange(process, call, listen)
             if kind == "lost":
                 self.stop()  # It may not count as ended yet when the next call comes.
         if kind != "result":
@@ -97,7 +99,7 @@ class Job(Generic[Result]):
         try:
             self.result = self._worker.run(call, self._listen)
             self.state = "done"
-        except InputError as error:
+        except (InputError, OSError) as error:
             self.error = str(error)
             self.state = "cancelled" if self.is_stopping else "failed"
         finally:

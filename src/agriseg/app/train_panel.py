@@ -22,11 +22,10 @@ _SCORES = {
 
 
 def next_model(folder: Path, stem: str) -> Path:
-    """`stem-1.agriseg`, `stem-2.agriseg`, ...: a new model never replaces an earlier one."""
-    number = 1
-    while (path := folder / f"{stem}-{number}.agriseg").exists():
-        number += 1
-    return path
+    """`stem-1.agriseg`, `stem-2.agriseg`, ...: the newest has the highest number, also after a deletion."""
+    endings = [path.stem.removeprefix(f"{stem}-") for path in folder.glob(f"{stem}-*.agriseg")]
+    last = max((int(ending) for ending in endings if ending.isdecimal()), default=0)
+    return folder / f"{stem}-{last + 1}.agriseg"
 
 
 def score_curve(steps: Sequence[tuple[str, float]]) -> tuple[str, list[tuple[float, float]]]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from agriseg.app.advice import for_the_page
 from agriseg.errors import InputError
 
 RESULTS = "agriseg-results"
@@ -60,8 +61,8 @@ class Workspace:
         return sorted(found, key=lambda entry: (not entry.is_dir(), entry.name.casefold()))
 
     def shorten(self, message: object) -> str:
-        """A message from the library, with names in place of whole paths."""
-        return str(message).replace(f"{self.root}{os.sep}", "")
+        """A message from the library, with names in place of whole paths, and controls for options."""
+        return for_the_page(str(message).replace(f"{self.root}{os.sep}", ""))
 
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)

@@ -31,7 +31,7 @@ class MapStep:
         self._box = ui.column().classes("stack")
 
     def show(self) -> None:
-        figures = self._session.figures()
+        figures = self._project.figures()
         with self._box.clear():
             self._bands()
             if self._session.scene.grid.is_georeferenced:
@@ -130,7 +130,7 @@ class MapStep:
                 download(self._workspace, text, self._project.file("map", name)).props("padding='4px 9px'")
         ui.label("Mistakes on the map? Correct them under Teach.").classes("muted")
         for note in figures.notes:
-            notice(note)
+            notice(self._workspace.shorten(note))
 
 
 def _area(found: ClassFigures, figures: MapFigures) -> str:

@@ -1,6 +1,5 @@
 """What the user draws, as GeoPackages in the mosaic's coordinates: outlines of examples, and plots."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +11,9 @@ from shapely.affinity import affine_transform
 from agriseg.app.field.project import PlotGrid, Point, Project
 from agriseg.errors import InputError
 from agriseg.imagery.ground import Grid
+from agriseg.imagery.vector_formats import read_layers
 from agriseg.imagery.vectors import Shape, polygons_of, read_features
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.history import History
 
 CLASS = "class"
 MOST_PLOTS_A_SIDE = 100
@@ -31,10 +31,16 @@ class Outlines:
         return self._project.file("outlines.gpkg")
 
     def read(self) -> list[Shape]:
-        shapes = read_features(self.path, self._grid) if self.path.exists() else []
+        try:
+            features = read_features(self.path, self._grid) if self.path.exists() else []
+        except InputError:
+            if any(layer.geometries for layer in read_layers(self.path)):
+                raise
+            return []  # All were deleted in a GIS.
+        shapes = [shape for shape in features if not shape.geometry.is_empty]
         if any(not shape.attributes.get(CLASS) for shape in shapes):
             raise InputError(f"{self.path}: a polygon has no `{CLASS}`. Give it one in your GIS.")
-        return [shape for shape in shapes if not shape.geometry.is_empty]
+        return shapes
 
     def add(self, points: Sequence[Point], name: str) -> None:
         drawn = polygons_of([shapely.Polygon(points if len(points) > 2 else None)])[0]
@@ -52,31 +58,26 @@ class Outlines:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._history())
+        return self._history.can_undo
 
     def undo(self) -> None:
-        for earlier in self._history()[-1:]:
-            if earlier.stat().st_size:
-                earlier.replace(self.path)
-            else:
-                self.path.unlink(missing_ok=True)
-                earlier.unlink()
+        self._require_closed()
+        self._history.undo()
 
-    def _history(self) -> list[Path]:
-        """The file before each edit, oldest first. An empty one stands for no outlines."""
-        return sorted(self._project.file(".undo").glob("[0-9]" * 8))
+    @property
+    def _history(self) -> History:
+        return History(self.path, self._project.file(".undo"), _UNDO_STEPS)
 
     def _save(self, shapes: Sequence[Shape]) -> None:
-        history = self._history()
-        number = int(history[-1].name) + 1 if history else 0
-        with whole(self._project.file(".undo", f"{number:08}")) as draft:
-            draft.write_bytes(self.path.read_bytes() if self.path.exists() else b"")
-        if shapes:
-            write_shapes(self.path, shapes, self._grid)
-        else:
-            self.path.unlink()
-        for old in history[:-_UNDO_STEPS]:
-            old.unlink()
+        self._require_closed()
+        self._history.save(geopackage(self.path.stem, shapes, self._grid) if shapes else b"")
+
+    def _require_closed(self) -> None:
+        """A GIS keeps its edits in this log, which would spoil a new file under the same name."""
+        if self.path.with_name(f"{self.path.name}-wal").exists():
+            raise InputError(
+                f"{self.path}: it is open in a GIS. Close it there. After a crash, open and close it once."
+            )
 
 
 def plot_shapes(grid: PlotGrid) -> list[Shape]:
@@ -102,23 +103,23 @@ def plot_shapes(grid: PlotGrid) -> list[Shape]:
     return plots
 
 
-def write_shapes(path: Path, shapes: Sequence[Shape], grid: Grid) -> None:
+def geopackage(layer: str, shapes: Sequence[Shape], grid: Grid) -> bytes:
     import pyogrio.raw
 
     placed = [affine_transform(shape.geometry, grid.transform.to_shapely()) for shape in shapes]
     names = list(dict.fromkeys(name for shape in shapes for name in shape.attributes))
     # pyogrio takes a "!" in any path for the start of an archive's member.
-    with tempfile.TemporaryDirectory() as scratch, whole(path) as draft:
+    with tempfile.TemporaryDirectory() as scratch:
         pyogrio.raw.write(
             written := Path(scratch, "shapes.gpkg"),
             shapely.to_wkb(placed),
             [np.array([shape.attributes.get(name) for shape in shapes]) for name in names],
             names,
-            layer=path.stem,
+            layer=layer,
             driver="GPKG",
             geometry_type="MultiPolygon",
             promote_to_multi=True,
             crs=grid.crs.to_wkt(),
             dataset_options={"VERSION": "1.2"},  # Older QGIS warns about newer versions.
         )
-        shutil.copyfile(written, draft)
+        return written.read_bytes()

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from nicegui import ui
 
 from agriseg.app.downloads import download
-from agriseg.app.field.outlines import MOST_PLOTS_A_SIDE, plot_shapes, write_shapes
+from agriseg.app.field.outlines import MOST_PLOTS_A_SIDE, geopackage, plot_shapes
 from agriseg.app.field.project import PlotGrid, Point
 from agriseg.app.field.session import Session
 from agriseg.app.field.viewer import drawn
@@ -17,6 +17,7 @@ from agriseg.errors import InputError
 from agriseg.field.summary import ZONES_FILE
 from agriseg.imagery.vector_formats import READERS
 from agriseg.imagery.vectors import Shape, read_zones
+from agriseg.jobs.outputs import whole
 
 _COLOUR = "#ffd43b"
 
@@ -80,9 +81,8 @@ class PlotsStep:
 
     def _use_grid(self, grid: PlotGrid) -> None:
         with explained(self._workspace):
-            write_shapes(
-                path := self._project.file("plots.gpkg"), plot_shapes(grid), self._session.scene.grid
-            )
+            with whole(path := self._project.file("plots.gpkg")) as draft:
+                draft.write_bytes(geopackage(path.stem, plot_shapes(grid), self._session.scene.grid))
             self._session.change(zones=self._workspace.name(path), grid=grid)
 
     async def _pick(self) -> None:
@@ -120,7 +120,7 @@ class PlotsStep:
             self._session.map_button("Measure the plots")
 
     def _table(self, names: list[str]) -> None:
-        path, figures = self._project.file("map", ZONES_FILE), self._session.figures()
+        path, figures = self._project.file("map", ZONES_FILE), self._project.figures()
         if not (figures and path.exists()):
             return
         with path.open(newline="", encoding="utf-8-sig") as file:

@@ -14,6 +14,7 @@ from agriseg.field.prescribe import DEFAULT_BUFFER_M
 from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.summary import SUMMARY_FILE, ClassFigures
 from agriseg.jobs.outputs import whole
+from agriseg.jobs.resume import Stamps, file_stamp
 from agriseg.models.model import BUNDLED
 
 STAMP_FILE = ".made-with"
@@ -56,19 +57,22 @@ class Settings(BaseModel):
 class MapFigures(BaseModel):
     """What the page shows of summary.json."""
 
-    width: int
-    height: int
     classes: dict[str, ClassFigures]
     background: list[str]
     model: dict[str, object]
     notes: list[str]
-    files: list[str]
 
 
 def version(*things: object) -> str:
-    """A short text that changes with any of these values, or with the files among them."""
-    facts = [(x.stat().st_size, x.stat().st_mtime_ns) if isinstance(x, Path) else x for x in things]
+    """A short text that changes with any of these values, or with the files among them and their sidecars."""
+    stamps = Stamps()
+    facts = [[_portable(each) for each in stamps.of(x) or ()] if isinstance(x, Path) else x for x in things]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]
+
+
+def _portable(stamp: Any) -> object:
+    """A file's size and date, which stay the same when the folder is moved."""
+    return stamp[1:3]
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ class Project:
 
     def stamp(self) -> str:
         """Recognises a map of this mosaic with the present choices."""
-        return version(self.mosaic, *self.map_options().values())
+        return self._mosaic_stamp() + version(self.mosaic, *self.map_options().values())
 
     def is_map_current(self) -> bool:
         try:
@@ -125,9 +129,14 @@ class Project:
             return False
 
     def figures(self) -> MapFigures | None:
-        """None until there is a whole map."""
+        """None until there is a whole map of this mosaic, and not of an earlier one by its name."""
         try:
             figures = MapFigures.model_validate_json(self.file("map", SUMMARY_FILE).read_bytes())
+            is_own = self.file("map", STAMP_FILE).read_text("utf-8").startswith(self._mosaic_stamp())
         except (OSError, ValidationError):
             return None
-        return figures if self.file("map", CLASSES_FILE).is_file() else None
+        return figures if is_own and self.file("map", CLASSES_FILE).is_file() else None
+
+    def _mosaic_stamp(self) -> str:
+        """Without sidecars, since a GIS writes one on merely showing the mosaic."""
+        return version(_portable(file_stamp(self.mosaic)))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rasterio.enums import Resampling
 
 from agriseg.app.field.project import Project, version
+from agriseg.errors import InputError
 from agriseg.field.indices import INDEX_BANDS, Indices, choose_indices
 from agriseg.field.pictures import display_gains
 from agriseg.imagery.bands import RGB, VISIBLE, display_bands
@@ -84,9 +85,21 @@ class Scene:
 
 
 def open_scene(project: Project) -> Scene:
-    mosaic, settings = project.mosaic, project.settings()
-    bands = tuple(settings.bands) if settings.bands else None
-    return _kept_open(mosaic, bands, settings.gsd_m, project.file(f".preview-{version(mosaic, bands)}.tif"))
+    """Bands that were named for an earlier mosaic by this name are forgotten if they do not fit this one."""
+    settings = project.settings()
+    try:
+        return _scene(project, tuple(settings.bands) if settings.bands else None, settings.gsd_m)
+    except InputError:
+        if not settings.bands:
+            raise
+        scene = _scene(project, None, settings.gsd_m)
+        project.change(bands=None)
+        return scene
+
+
+def _scene(project: Project, bands: tuple[str, ...] | None, gsd_m: float | None) -> Scene:
+    mosaic = project.mosaic
+    return _kept_open(mosaic, bands, gsd_m, project.file(f".preview-{version(mosaic, bands)}.tif"))
 
 
 _kept_open = lru_cache(maxsize=4)(Scene)

@@ -46,11 +46,6 @@ class Session:
             self._mapping = JobView(self.workspace, f"map:{project.name}", lambda _: self.refresh())
         self._show()
 
-    def figures(self) -> MapFigures | None:
-        """Of the map, unless it is of an earlier mosaic by this name that had another size."""
-        figures, grid = self.project.figures(), self.scene.grid
-        return figures if figures and (figures.height, figures.width) == (grid.height, grid.width) else None
-
     def change(self, **choices: object) -> None:
         with explained(self.workspace):
             self.project.change(**choices)
@@ -86,7 +81,7 @@ class Session:
         job.start(partial(write_preview, self.project.mosaic, bands, preview))
 
     def _show(self) -> None:
-        figures, view = self.figures(), self._view.value
+        figures, view = self.project.figures(), self._view.value
         imagery = tiles.address(
             self.project, view, version(self.scene.preview.name, self.scene.needs_preview)
         )

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from nicegui import run, ui
 
+from agriseg.app.advice import for_the_page
 from agriseg.app.field import tasks
 from agriseg.app.field.project import Spray, version
 from agriseg.app.field.session import Session
@@ -38,17 +39,18 @@ class SprayStep:
         ui.timer(0.2, self._follow)
 
     def show(self) -> None:
-        figures = self._session.figures()
-        self._form.visible = bool(figures)
+        figures = self._project.figures()
+        self._form.visible = bool(figures) and self._project.is_map_current()
         self._shown = None
         with self._top.clear():
             if not figures:
                 ui.label("A prescription is made from the map, and there is none yet.").classes("muted")
                 self._session.map_button("Map the field")
                 return
-            if not self._project.is_map_current():
-                notice("This is from the map that was made before your last change.")
-                self._session.map_button("Map again").props("outline")
+            if not self._form.visible:
+                notice("The map was made before your last change. A prescription needs a new one.")
+                self._session.map_button("Map again")
+                return
         targets = [name for name in figures.classes if name not in figures.background]
         chosen = self._inputs["classes"]
         assert isinstance(chosen, ui.select)
@@ -59,7 +61,7 @@ class SprayStep:
         if self._session.step != self.title or not self._form.visible:
             return None
         classes = self._project.file("map", CLASSES_FILE)
-        return version(classes.exists() and classes, *(each.value for each in self._inputs.values()))
+        return version(classes, *(each.value for each in self._inputs.values()))
 
     async def _follow(self) -> None:
         """The timer waits for each run, so quick typing costs only the last one."""
@@ -126,7 +128,7 @@ def _results(preview: tasks.SprayPreview) -> None:
         fact(f"{made.total_product:,.2f} {made.product_unit}", "to load")
         fact(f"{max(made.saving, 0):.0%}", "product saved")
     for note in made.notes:
-        notice(note)
+        notice(for_the_page(note))
     name = f"{made.name}-{made.format}.zip"
     ui.button(
         "Download the prescription", icon="download", on_click=lambda: ui.download(preview.archive, name)

@@ -91,7 +91,13 @@ class _AlbumPage:
         with ui.column().classes("stack album-status"):
             self._waiting = ui.label().classes("muted")
             key = job_key("measure", self._album)
-            self._job = JobView(self._workspace, key, lambda _: self._refresh(), self._measure_button)
+            self._job = JobView(
+                self._workspace,
+                key,
+                lambda _: self._refresh(),
+                self._measure_button,
+                on_stopped=self._refresh,
+            )
         with ui.tab_panels(tabs, value=photos, animated=False, on_change=self._show_growth):
             with ui.tab_panel(photos).classes("stack"):
                 self._gallery = Gallery(self._desk, self._album, sheet)
@@ -164,11 +170,15 @@ class _AlbumPage:
 
     async def _download(self, table: str) -> None:
         with explained(self._workspace):
-            await asyncio.to_thread(self._desk.write_tables, self._album)
+            await asyncio.to_thread(self._desk.write_tables, self._album, required=True)
             ui.download(address(self._workspace, self._album.output / table))
+        await self._refresh()
 
     def _teaching(self, minutes: float) -> Callable[..., Path]:
         require_checked(self._entries)
+        if any(jobs.is_running(key) for key in jobs.latest if key.startswith("teach:")):
+            # Both would write the same model file.
+            raise InputError("A model is being trained on another folder. Wait for it, or stop it there.")
         self._offered.clear()
         return partial(teach, self._album, next_model(models_folder(self._workspace), "leaf"), minutes)
 

@@ -107,10 +107,10 @@ class Desk:
             held.is_published &= held.version == version
             return result, held.version
 
-    def write_tables(self, album: Album) -> None:
+    def write_tables(self, album: Album, *, required: bool = False) -> None:
         with self._lock:
             self._publish()
-        self._writer.run(album.write_tables)
+        self._writer.run(album.require_tables if required else album.write_tables)
 
     def write_tables_soon(self, album: Album) -> None:
         async def write(edit: int) -> None:

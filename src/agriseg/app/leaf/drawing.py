@@ -42,7 +42,7 @@ class Drawing:
             corrections.ruler,
             corrections.leaves is not None,
             corrections.is_checked,
-            editor.labels.can_undo,
+            editor.labels.history.can_undo,
         )
 
 

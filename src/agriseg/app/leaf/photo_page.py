@@ -38,16 +38,19 @@ async def show_photo(desk: Desk, folder: str, name: str, tool: str) -> None:
         drawing, version = await asyncio.to_thread(desk.work_on, album, name, None, Drawing.of)
     except (InputError, OSError) as error:
         return show_start(desk, error)
-    page = _PhotoPage(desk, album, name, drawing, version)
-    ui.timer(0, partial(page.choose_tool, tool if tool in TOOLS else "select"), once=True)
+    page = _PhotoPage(desk, album, name, drawing, version, tool if tool in TOOLS else "select")
+    if tool == "add":  # It may have a question to ask, for which the page must be there.
+        ui.timer(0, partial(page.choose_tool, tool), once=True)
     return None
 
 
 class _PhotoPage:
-    def __init__(self, desk: Desk, album: Album, name: str, drawing: Drawing, version: str) -> None:
+    def __init__(
+        self, desk: Desk, album: Album, name: str, drawing: Drawing, version: str, tool: str
+    ) -> None:
         self._desk, self._workspace, self._album, self._name = desk, desk.workspace, album, name
         self._drawing, self._version, self._photo = drawing, version, album.folder / name
-        self._tool, self._selected, self._waits = "select", 0, 0
+        self._tool, self._selected, self._waits = tool, 0, 0
         self._last_click: Click | None = None
         self._turn = asyncio.Lock()
         sidebar, stage = workbench()

@@ -32,6 +32,6 @@ def teach(
 
 
 def follow_growth(album: Album, output: Path, progress: Progress, **options: Any) -> None:
-    album.write_tables()
+    album.require_tables()
     with whole(output, outdated=[file.name for file in output.glob("*")]) as draft:
         agriseg.analyse_growth(album.table, draft, progress=progress, **options)

@@ -155,9 +155,19 @@ class Album:
             is_checked=corrections.is_checked,
         )
 
+    def require_tables(self) -> None:
+        self.write_tables()
+        if not self.table.exists():
+            raise InputError("Some photos are new or changed, and are not measured yet. Measure them first.")
+
     def write_tables(self) -> None:
-        """Write `leaves.csv`, `photos.csv` and the report, unless they are up to date."""
-        entries, marker = self.contents().entries, self.output / _TABLES
+        """Bring `leaves.csv`, `photos.csv` and the report up to date. While a photo is due, they go."""
+        contents, marker = self.contents(), self.output / _TABLES
+        if contents.waiting or contents.behind:
+            for name in (results.LEAVES_CSV, results.PHOTOS_CSV, results.REPORT):
+                (self.output / name).unlink(missing_ok=True)
+            return
+        entries = contents.entries
         state = _digest([(entry.made_from, entry.labels_stamp) for entry in entries])
         if self.table.exists() and marker.exists() and marker.read_text("ascii") == state:
             return
@@ -203,9 +213,8 @@ class Album:
                 progress=lambda _, share: progress("Measuring", share),
                 **settings.model_dump(exclude={"model"}),
             )
-        except (
-            InputError
-        ) as error:  # `measure` refuses a run without a good photo, but an album may have others.
+        except InputError as error:
+            # `measure` refuses a run without a good photo, but an album may have others.
             lines = {path: [line for line in str(error).splitlines() if str(path) in line] for path in paths}
             if not all(lines.values()):
                 raise

@@ -8,7 +8,7 @@ import numpy as np
 
 from agriseg.imagery.photo import open_photo
 from agriseg.leaf.corrections.edits import Leaves
-from agriseg.leaf.corrections.labels import Corrections, LabelFile, Ruler
+from agriseg.leaf.corrections.labels import Corrections, LabelFile, Ruler, thumbnail_of
 from agriseg.leaf.corrections.patches import Patch, grown, numbers_of, overlap, patches_in
 from agriseg.leaf.judging import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
@@ -27,8 +27,9 @@ class Editor:
         self.labels, self._model, self._target = labels, model, target
         self.photo = open_photo(labels.photo)
         self.shape = self.photo.height, self.photo.width
-        self.corrections = labels.read(self.shape)
         rgb, self._valid = self.photo.rgb_and_valid()
+        self._thumbnail = thumbnail_of(rgb)
+        self.corrections = labels.read(self.shape, self._thumbnail)
         self.pyramid = Pyramid.of(rgb)
         self._reference = find_scale(self.pyramid)
         self._rows: dict[tuple[Patch, Leaves, Ruler | None], Leaf] = {}
@@ -77,11 +78,11 @@ class Editor:
         self._save(Corrections(ruler=self.corrections.ruler))
 
     def undo(self) -> None:
-        self.labels.undo()
-        self.corrections = self.labels.read(self.shape)
+        self.labels.history.undo()
+        self.corrections = self.labels.read(self.shape, self._thumbnail)
 
     def _save(self, corrections: Corrections) -> None:
-        self.labels.write(corrections, self.shape)
+        self.labels.write(corrections, self.shape, self._thumbnail)
         self.corrections = corrections
 
     @cached_property

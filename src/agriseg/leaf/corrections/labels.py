@@ -5,19 +5,18 @@ the whole photo, its ground and the model's own outlines are `__ignore__`, and s
 """
 
 import base64
-import hashlib
 import json
 import math
 import os
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from agriseg.datasets.annotations import Annotations
 from agriseg.datasets.images import Folder
@@ -28,7 +27,7 @@ from agriseg.datasets.outlines import Outline, draw
 from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.photo import PHOTO_SUFFIXES
 from agriseg.imagery.pixels import Window
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.history import History
 from agriseg.leaf.corrections.edits import Leaves
 from agriseg.leaf.corrections.patches import Patch, patches_in
 from agriseg.leaf.scale import Scale
@@ -40,7 +39,8 @@ LEAF, IGNORE = "leaf", "__ignore__"
 MOST_UNDONE = 50
 SHORTEST_RULER_PX = 10
 _KEPT_FLAGS = (HIDDEN, LOW_CONFIDENCE)
-_BY_MODEL, _UNCHECKED, _ONLY_SCALE, _CHECKSUM = "by_model", "unchecked", "only_scale", "agriseg_checksum"
+_BY_MODEL, _UNCHECKED, _ONLY_SCALE, _THUMBNAIL = "by_model", "unchecked", "only_scale", "agriseg_photo"
+_THUMBNAIL_PX, _ALIKE_LEVELS = 32, 12
 _RULER = re.compile(r"scale (\S+) cm")
 
 
@@ -104,7 +104,7 @@ class LabelFile:
         except MALFORMED as error:
             raise self._unreadable() from error
 
-    def read(self, shape: tuple[int, int]) -> Corrections:
+    def read(self, shape: tuple[int, int], thumbnail: bytes) -> Corrections:
         """Leaves may have been redrawn in LabelMe since, as polygons for instance."""
         if not self.path.exists():
             return Corrections()
@@ -115,12 +115,20 @@ class LabelFile:
                 "Put that photo back, or move this file away."
             )
         try:
+            is_other = _THUMBNAIL in content and not _are_alike(
+                base64.b64decode(content[_THUMBNAIL]), thumbnail
+            )
             shapes = [each for each in content["shapes"] if _is_leaf(each)]
             rulers = [_ruler(each) for each in content["shapes"] if _is_ruler(each)]
             is_checked = not any(_flags(each).get(_UNCHECKED) for each in content["shapes"])
             leaves = self._leaves(shapes, shape) if shapes or not _flags(content).get(_ONLY_SCALE) else None
         except (*MALFORMED, InputError) as error:
             raise self._unreadable() from error
+        if is_other:
+            raise InputError(
+                f"{self.path}: it was made for another photo called {self.photo.name}. Put that photo back, "
+                f"or move this file away. If the photo was only retouched, delete the key {_THUMBNAIL}."
+            )
         return Corrections(leaves, is_checked and leaves is not None, rulers[-1] if rulers else None)
 
     def lesson(self) -> list[Outline]:
@@ -152,7 +160,7 @@ class LabelFile:
             if patch.has_extent
         )
 
-    def write(self, corrections: Corrections, shape: tuple[int, int]) -> None:
+    def write(self, corrections: Corrections, shape: tuple[int, int], thumbnail: bytes) -> None:
         """Shapes and keys that are not about leaves or the scale stay as they are."""
         earlier = self.content()
         others = [each for each in earlier["shapes"] if not _is_own(each)]
@@ -163,57 +171,27 @@ class LabelFile:
             "imagePath": Path(os.path.relpath(self.photo, self.path.parent)).as_posix(),
             "imageHeight": shape[0],
             "imageWidth": shape[1],
+            _THUMBNAIL: base64.b64encode(thumbnail).decode(),
         }
-        self._remember()
-        if corrections == Corrections() and not others:
-            self._replace(b"")
-        else:
-            self._replace(json.dumps(content | {_CHECKSUM: _checksum(content)}, indent=1).encode())
+        is_empty = corrections == Corrections() and not others
+        self.history.save(b"" if is_empty else json.dumps(content, indent=1).encode())
 
     @property
-    def can_undo(self) -> bool:
-        return bool(self._versions())
-
-    def undo(self) -> None:
-        if versions := self._versions():
-            self._replace(versions[-1].read_bytes())
-            versions[-1].unlink()
-
-    def _replace(self, content: bytes) -> None:
-        """No content means no file. A file that another program has saved is first copied aside."""
-        if self.path.exists() and (earlier := self.content()).get(_CHECKSUM) != _checksum(earlier):
-            copies = (self.path.with_name(f"{self.path.name}.kept-{number}") for number in count(1))
-            _write(next(copy for copy in copies if not copy.exists()), self.path.read_bytes())
-        if content:
-            _write(self.path, content)
-        else:
-            self.path.unlink(missing_ok=True)
-
-    @property
-    def _history(self) -> Path:
-        return self.path.parent / ".undo" / self.photo.name
-
-    def _versions(self) -> list[Path]:
-        return sorted(self._history.glob("[0-9]" * 8))
-
-    def _remember(self) -> None:
-        versions = self._versions()
-        newest = self._history / f"{int(versions[-1].name) + 1 if versions else 0:08}"
-        _write(newest, self.path.read_bytes() if self.path.exists() else b"")
-        for version in versions[: 1 - MOST_UNDONE]:
-            version.unlink()
+    def history(self) -> History:
+        return History(self.path, self.path.parent / ".undo" / self.photo.name, MOST_UNDONE)
 
     def _unreadable(self) -> InputError:
         return InputError(f"{self.path}: this is not readable as LabelMe. Mend it, or move it away.")
 
 
-def _write(path: Path, content: bytes) -> None:
-    with whole(path) as draft:
-        draft.write_bytes(content)
+def thumbnail_of(rgb: NDArray[np.uint8]) -> bytes:
+    """Tells a photo from another by its name. Unlike a checksum, it outlasts new tags or compression."""
+    small = cv2.resize(rgb, (_THUMBNAIL_PX, _THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).tobytes()
 
 
-def _checksum(content: Json) -> str:
-    return hashlib.sha256(json.dumps(content["shapes"], sort_keys=True).encode()).hexdigest()[:16]
+def _are_alike(one: bytes, other: bytes) -> bool:
+    return all(abs(a - b) <= _ALIKE_LEVELS for a, b in zip(one, other, strict=True))
 
 
 def _flags(owner: Json) -> Json:

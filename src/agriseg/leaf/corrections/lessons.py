@@ -20,7 +20,11 @@ FEWEST_TO_HOLD_OUT = 3
 
 def lessons(album: Album) -> Dataset:
     """Only checked photos are held out: on others, finding a leaf that nobody outlined is no mistake."""
-    corrected = [entry for entry in album.contents().entries if entry.is_corrected and not entry.failure]
+    contents = album.contents()
+    due = [item.path for item in contents.waiting] + [album.folder / entry.name for entry in contents.behind]
+    if any(album.label_file(photo.relative_to(album.folder).as_posix()).path.exists() for photo in due):
+        raise InputError("Some corrected photos have changed since they were measured. Measure them first.")
+    corrected = [entry for entry in contents.entries if entry.is_corrected and not entry.failure]
     checked = require_checked(corrected)
     with_leaves = [entry.name for entry in checked if entry.measured and entry.measured.leaves]
     samples = [_sample(album, entry) for entry in corrected]
