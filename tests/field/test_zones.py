@@ -10,13 +10,14 @@ import shapely
 from affine import Affine
 from rasterio.crs import CRS
 
-from agriseg.field.flights import Flight, flight_date, write_zones_by_date
+from agriseg.field.flights import flight_date, write_zones_by_date
 from agriseg.field.indices import Indices, choose_indices
 from agriseg.field.zones import ZoneTally
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.open import open_imagery
 from agriseg.imagery.pixels import NODATA, ArrayImagery, Pixels, Window, tile
 from agriseg.imagery.vectors import Shape, covered
+from agriseg.reports.tables import write_csv
 
 UTM = Grid(100, 100, Affine(1, 0, 500_000, 0, -1, 5_000_000), CRS.from_epsg(32632))
 NDVI = Indices({"ndvi": "raw counts"})
@@ -147,7 +148,11 @@ def test_flight_date(name, tags, day):
 
 def test_flights_make_one_table(tmp_path):
     rows = tally([shapely.box(0, 0, 10, 10), shapely.box(60, 0, 70, 10)], attributes={"date": "=1+1"})
-    flights = [Flight(name, {}, list(rows[0]), rows) for name in ("late", "b_2024-07-01", "c_2024-06-01")]
+    write_csv(tmp_path / "zones.csv", list(rows[0]), rows)
+    days = {"late": None, "b": "2024-07-01", "c": "2024-06-01"}
+    flights = {
+        name: SimpleNamespace(folder=tmp_path, date=day, date_source=None) for name, day in days.items()
+    }
     write_zones_by_date(tmp_path / "all.csv", flights)
     table = list(csv.DictReader((tmp_path / "all.csv").read_text().splitlines()))
     assert [(row["zone_number"], row["date"]) for row in table] == [

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -12,6 +12,7 @@ from agriseg.errors import InputError
 from agriseg.field.summary import ZONES_FILE, FieldMap
 from agriseg.reports.tables import write_csv
 
+FLIGHTS_FILE = "zones_by_date.csv"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?P<year>(?:19[7-9]|20\d)\d)"
 _MONTH_NAME = (
@@ -58,11 +59,36 @@ def _days_in(text: str) -> Iterator[date]:
 
 def require_own_table(path: Path, names: Collection[str]) -> None:
     """Refuse to replace a table that holds any flight but these."""
-    if path.is_file():
-        with path.open(newline="", encoding="utf-8", errors="replace") as file:
-            held = {row.get("flight") for row in csv.DictReader(file)}
-        if held - {*names, *(f"'{name}" for name in names)}:
-            raise InputError(f"{path}: it holds other flights. Map them all together, or choose another -o.")
+    if path.is_file() and _flights_in(path) - _as_written(names):
+        raise InputError(f"{path}: it holds other flights. Map them all together, or choose another -o.")
+
+
+def remove_outdated_tables(result: Path) -> None:
+    """Remove any table with rows from the map in the folder `result`, which is about to be replaced.
+
+    Mending the rows would not do: the new map may be of other plots, or by another model.
+    """
+    result = result.absolute()
+    for folder in result.parents:
+        table, name = folder / FLIGHTS_FILE, result.relative_to(folder).as_posix()
+        with suppress(FileNotFoundError):  # Another flight's worker may have been quicker.
+            if table.is_file() and _flights_in(table) & _as_written([name]):
+                table.unlink()
+
+
+def _flights_in(table: Path) -> set[str | None]:
+    with table.open(newline="", encoding="utf-8", errors="replace") as file:
+        return {row.get("flight") for row in _rows(file)}
+
+
+def _as_written(names: Collection[str]) -> set[str]:
+    """`write_csv` escapes a name that looks like a formula."""
+    return {*names, *(f"'{name}" for name in names)}
+
+
+def _rows(lines: Iterable[str]) -> Iterator[dict[str, str]]:
+    csv.field_size_limit(2**31 - 1)  # An attribute may be a long text.
+    return csv.DictReader(lines)
 
 
 def write_zones_by_date(path: Path, flights: Mapping[str, FieldMap]) -> None:
@@ -87,9 +113,8 @@ def write_zones_by_date(path: Path, flights: Mapping[str, FieldMap]) -> None:
 
 def _read_zones(path: Path) -> list[dict[str, object]]:
     """Cells that `write_csv` will write unchanged. It escapes text with a leading minus, but not numbers."""
-    csv.field_size_limit(2**31 - 1)  # An attribute may be a long text.
     with path.open(newline="", encoding="utf-8") as file:
         return [
             {column: json.loads(cell) if cell.startswith("-") else cell for column, cell in row.items()}
-            for row in csv.DictReader(file)
+            for row in _rows(file)
         ]
