@@ -22,7 +22,7 @@ def without_faint_clumps(probability: NDArray[np.float32]) -> NDArray[np.bool_]:
     leaf = probability > 0.5
     count, clumps = cv2.connectedComponents(cv2.dilate(leaf.view(np.uint8), np.ones((7, 7), np.uint8)))
     peaks = np.full(count, 0.5, np.float32)
-    np.maximum.at(peaks, clumps[leaf], probability[leaf].clip(max=0.9999))
+    np.maximum.at(peaks, clumps[leaf].astype(np.intp), probability[leaf].clip(max=0.9999))
     logits = np.log(peaks / (1 - peaks))
     is_faint = logits < min(FAINT_LOGIT, FAINT_SHARE * logits.max())
     return np.asarray(leaf & ~is_faint[clumps] if is_faint[1:].any() else leaf)

@@ -35,7 +35,7 @@ def _spread(values: NDArray[np.float32], openness: NDArray[np.float32]) -> NDArr
     height, width = values.shape
     half = (-(-width // 2), -(-height // 2))
     weights = cv2.resize(openness**2 + np.float32(1e-4), half, interpolation=cv2.INTER_AREA)
-    spread, totals = cv2.resize(values, half), cv2.blur(weights, (3, 3))
+    spread, totals = np.asarray(cv2.resize(values, half), np.float32), cv2.blur(weights, (3, 3))
     for _ in range(SPREADING_STEPS):
-        spread = cv2.blur(spread * weights, (3, 3)) / totals
+        spread[:] = cv2.blur(spread * weights, (3, 3)) / totals
     return np.asarray(cv2.resize(spread, (width, height)), np.float32)

@@ -80,7 +80,7 @@ class _Photo:
     def outputs(self, seen: tuple[int, int], only: str = "", *, twice: bool = False) -> dict[str, Planes]:
         """The network's outputs when it sees the photo at a size, enlarged to that size."""
         card = self.model.card
-        names = [only] if only else [name for name in ("logits", "instances") if name in card.outputs]
+        names = [only] if only else [name for name in card.outputs if name in ("logits", "instances")]
         divisors = band_divisors(card.scaling, self.imagery, self.imagery.bands)
         pixels = rescale(self.pixels, list(divisors.values()), seen)
         outputs = self._run(pixels, names)

@@ -111,7 +111,9 @@ def default_recipe(network: Network, *, gently: bool, gpu: bool, processes: int)
     if network.pools_globally:
         recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
     elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.
-        recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.7)
+        # So few crops give BatchNorm statistics unlike a whole photo's, so the run ends on fixed ones.
+        fixed = max(recipe.fixed_norm_share, 0.3)
+        recipe = replace(recipe, crop_px=256, batch=4, turn_share=0.5, zoom=1.7, fixed_norm_share=fixed)
     if gpu:
         return replace(recipe, batch=GPU_BATCH_FACTOR * recipe.batch * processes)
     return replace(recipe, batch=max(recipe.batch, processes * min(recipe.batch, FEWEST_CROPS_PER_PROCESS)))
