@@ -313,3 +313,21 @@ def test_another_batchs_table_is_never_replaced(tmp_path, model):
     with pytest.raises(InputError, match="other flights"):
         map_field(rasters[1:], tmp_path / "out", **options)
     assert [row["flight"] for row in table(tmp_path / "out/zones_by_date.csv")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("again", ["one flight", "one flight into its subfolder", "all without zones"])
+def test_a_table_of_flights_goes_when_one_of_them_is_mapped_anew(tmp_path, model, again):
+    options = {"model": model, "zones": plots(tmp_path / "p.geojson", a=(0, 0, 99, 99))}
+    rasters, out = [mosaic(tmp_path / "in/a.tif"), mosaic(tmp_path / "in/may/b.tif")], tmp_path / "out"
+    map_field(rasters, out, **options)
+    map_field(rasters[0], out, **options)
+    map_field(mosaic(tmp_path / "other.tif"), out, model=model)
+    assert [row["flight"] for row in table(out / "zones_by_date.csv")] == ["a", "may/b"]
+    if again == "all without zones":
+        map_field(rasters, out, model=model)
+    else:
+        raster, folder = (rasters[0], out) if again == "one flight" else (rasters[1], out / "may")
+        map_field(raster, folder, inset_m=0.1, **options)
+    assert not (out / "zones_by_date.csv").exists()
+    map_field(rasters, out, **options)
+    assert len(table(out / "zones_by_date.csv")) == 2

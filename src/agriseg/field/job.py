@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from agriseg.errors import InputError
+from agriseg.field.flights import remove_outdated_tables
 from agriseg.field.mapping import WRITERS_CACHE_BYTES, FieldMapping, MapOptions
 from agriseg.field.mosaics import Mosaic
 from agriseg.field.splitting import score_on_workers
@@ -59,4 +60,6 @@ class MapJob:
                         "it. Move it, or choose another -o."
                     )
             scorer = partial(score_on_workers, self.spread, self.mosaic) if self.spread else None
-            return mapping.run(self.folder, str(self.mosaic.name), self.made_from, self.progress, scorer)
+            result = mapping.run(self.folder, str(self.mosaic.name), self.made_from, self.progress, scorer)
+            remove_outdated_tables(self.folder)
+            return result

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 from agriseg.errors import InputError
-from agriseg.field.flights import require_own_table, write_zones_by_date
+from agriseg.field.flights import FLIGHTS_FILE, require_own_table, write_zones_by_date
 from agriseg.field.job import MapJob
 from agriseg.field.mapping import MapOptions
 from agriseg.field.mosaics import Mosaic, Reading, find_mosaics
@@ -16,8 +16,6 @@ from agriseg.jobs.executor import Executor, Scheduler, open_executor
 from agriseg.jobs.outputs import whole
 from agriseg.jobs.resume import Stamps, fingerprint
 from agriseg.models.model import Model, ModelLike, load_model
-
-FLIGHTS_FILE = "zones_by_date.csv"
 
 
 def map_field(
