@@ -9,7 +9,7 @@ import pytest
 import rasterio
 import torch
 from PIL import Image
-from quick_training import CARD, QUICK, quick, stop_at, tiny_network, write_spots
+from quick_training import CARD, QUICK, quick, stop_at, tiny_network, weights_of, write_spots
 
 import agriseg
 from agriseg.datasets.open import open_dataset
@@ -232,3 +232,23 @@ def test_non_commercial_terms_stay_in_the_card(data, monkeypatch):
     monkeypatch.setattr(start, "load_imagenet", lambda network, files: f"mit_b1.pth ({NVIDIA_MARK})")
     card = quick(data, arch=tiny_network, steps=1, pretrained=True, card_fields={"terms": "Mine."}).card
     assert card.terms == f"{NVIDIA_TERMS} Mine."
+
+
+def test_a_third_of_the_data_is_scored_first_and_then_trained_on(tmp_path):
+    data = write_spots(tmp_path / "data", count=3)
+    whole = quick(data, "whole", arch=tiny_network, steps=20)
+    assert any("trained on too" in note for note in whole.notes)
+    scored = [row for row in whole.curve if "miou" in row]
+    assert scored[-1]["step"] == 8 and whole.curve[-1]["step"] == 20
+    assert whole.card.scores["validation_miou"] == pytest.approx(scored[-1]["miou"])
+
+
+def test_a_run_carries_on_after_the_validation_data_has_joined(tmp_path, monkeypatch):
+    monkeypatch.setattr("agriseg.training.loop.CHECKPOINT_EVERY_S", 0)
+    data = write_spots(tmp_path / "data", count=3)
+    whole = quick(data, "whole", arch=tiny_network, steps=20)
+    with pytest.raises(MemoryError):
+        quick(data, arch=tiny_network, steps=20, progress=stop_at(14, MemoryError))
+    resumed = quick(data, arch=tiny_network, steps=20)
+    assert resumed.card.scores == whole.card.scores
+    assert all(each.equal(weights_of(whole.model)[name]) for name, each in weights_of(resumed.model).items())

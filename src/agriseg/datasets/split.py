@@ -1,7 +1,7 @@
 """Training, validation and test parts that share no plant, no copy of a photo and no ground."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ class Split:
     train: list[Region]
     validation: list[Region]
     notes: list[str]
+    rejoining: list[Region] = field(default_factory=list)
+    """What was set aside, if that is too much of the data to keep from training for good."""
 
     def __iter__(self) -> Iterator[list[Region]]:
         return iter((self.train, self.validation))
@@ -132,17 +134,17 @@ def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: flo
         return Split(regions, [], [note])
     is_held = np.isin(groups, chosen)
     is_kept = ~is_held & ~_overlaps(footprints, is_held)
-    notes = []
+    notes, rejoining = [], []
     if (held_share := pixels[is_held].sum() / pixels.sum()) > 2 * share:
+        rejoining = [regions[i] for i in np.flatnonzero(~is_kept)]
         notes.append(
             f"Validation takes {held_share:.0%} of the labels, because there are only {len(by_group)} "
             "separate plants, photos or blocks, and a finer split would score the model on what it has seen."
         )
     if missing := np.flatnonzero(pixels.any(axis=0) & ~pixels[is_held].any(axis=0)).tolist():
         notes.append(f"Too rare to validate: {some_of(dataset.classes[id_] for id_ in missing)}.")
-    return Split(
-        [regions[i] for i in np.flatnonzero(is_kept)], [regions[i] for i in np.flatnonzero(is_held)], notes
-    )
+    train, validation = ([regions[i] for i in np.flatnonzero(part)] for part in (is_kept, is_held))
+    return Split(train, validation, notes, rejoining)
 
 
 def _footprints(found: Survey, regions: Sequence[Region]) -> NDArray[np.float64]:

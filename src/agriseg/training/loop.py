@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +30,8 @@ TRAINING_PER_VALIDATION = 25
 OVERFIT_GAP = 0.05
 """The last weights are kept unless earlier ones scored this much higher: smaller gaps are noise."""
 MOST_BAD_STEPS = 20
+REJOIN_SHARE = 0.4
+"""Held-out data that is too much to do without is scored this far into the run, and then trained on."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,16 @@ class Budget:
 class Trainer:
     """Everything that changes during a run. It is the same in every process, and so is each decision."""
 
-    def __init__(self, learner: Learner, card: Card, feed: Feed, held_out: Sequence[Tile]) -> None:
+    def __init__(
+        self,
+        learner: Learner,
+        card: Card,
+        feed: Feed,
+        held_out: Sequence[Tile],
+        feed_of_all: Callable[[], Feed] | None = None,
+    ) -> None:
         self.learner, self.card, self.feed, self.held_out = learner, card, feed, held_out
+        self._feed_of_all = feed_of_all
         self.network, self.recipe, self.team = learner.network, learner.recipe, learner.team
         self.places = plan_passes(self.network, self.recipe, learner.device, self.team)
         learner.counts_pairs = not held_out
@@ -65,8 +75,10 @@ class Trainer:
             self._restore(state)
         with self.team.deferring_ctrl_c(self._ask_to_stop):
             try:
-                with closing(self.feed.passes(self.step, self.places)) as passes, fastest_kernels():
-                    self._train(passes, budget, checkpoint, progress)
+                self._train(budget, checkpoint, progress, REJOIN_SHARE if self._feed_of_all else 1)
+                if self._feed_of_all and not self.interrupted:
+                    self._rejoin(self._feed_of_all)
+                    self._train(budget, checkpoint, progress, 1)
             except KeyboardInterrupt:
                 if not self.step:
                     raise
@@ -81,13 +93,31 @@ class Trainer:
     def _ask_to_stop(self) -> None:
         self._asked_to_stop = True
 
-    def _train(
-        self, passes: Iterator[Pass], budget: Budget, checkpoint: Checkpoint, progress: Progress
+    @property
+    def rejoined(self) -> bool:
+        return "rejoined" in self.best
+
+    def _rejoin(self, feed_of_all: Callable[[], Feed]) -> None:
+        started = time.monotonic() - self.seconds
+        if not self.rejoined:
+            self.best = {"score": -1.0}
+            self._record()
+            self.best["rejoined"] = True
+        del self.feed  # Two pools need not fit in memory.
+        self.feed = feed_of_all()
+        self.seconds, _ = self.team.largest(time.monotonic() - started, False)
+
+    def _train(self, budget: Budget, checkpoint: Checkpoint, progress: Progress, until: float) -> None:
+        with closing(self.feed.passes(self.step, self.places)) as passes, fastest_kernels():
+            self._train_on(passes, budget, checkpoint, progress, until)
+
+    def _train_on(
+        self, passes: Iterator[Pass], budget: Budget, checkpoint: Checkpoint, progress: Progress, until: float
     ) -> None:
         saved_at = self.seconds
         validated_share = logged_share = budget.share_used(self.seconds, self.step)
         started = time.monotonic() - self.seconds
-        while (share := budget.share_used(self.seconds, self.step)) < 1 and not self.interrupted:
+        while (share := budget.share_used(self.seconds, self.step)) < until and not self.interrupted:
             self._learn(self._of_one_step(passes, started + budget.seconds), share)
             if share - validated_share >= 1 / MOST_VALIDATIONS and self._has_earned_validation():
                 self._record()
@@ -129,7 +159,8 @@ class Trainer:
         trained = (
             (self.step - self._last_validated.get("step", 0)) * self.recipe.batch * self.recipe.crop_px**2
         )
-        return trained >= TRAINING_PER_VALIDATION * sum(held.valid.size for held in self.held_out) / 3
+        held_px = sum(held.valid.size for held in self.held_out)
+        return not self.rejoined and trained >= TRAINING_PER_VALIDATION * held_px / 3
 
     def _validate(self) -> Validation | None:
         self.learner.take_leaders_weights()
@@ -150,11 +181,25 @@ class Trainer:
         result = self._validate()
         self._add_row(result.scores if result else {})
         if result and _overall(result) > self.best["score"]:
-            weights = {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
-            self.best = {"score": _overall(result), "weights": weights}
+            self.best = {"score": _overall(result), "weights": self._weights()}
+        return result
+
+    def _weights(self) -> dict[str, torch.Tensor]:
+        return {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
+
+    def _scores_before_rejoining(self) -> Validation | None:
+        """The last weights are kept, but only those that never saw the held-out data can be scored on it."""
+        last = self._weights()
+        self.network.load_state_dict(self.best.get("weights", last))
+        result = self._validate() if "weights" in self.best else None
+        self.network.load_state_dict(last)
         return result
 
     def _settle(self) -> Validation | None:
+        if self.rejoined:
+            if self._losses:
+                self._add_row({})
+            return self._scores_before_rejoining()
         last = self._record()
         if last and _overall(last) < self.best["score"] - (0 if self.interrupted else OVERFIT_GAP):
             self.network.load_state_dict(self.best["weights"])

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from agriseg.training.export import macs_per_pixel, output_strides, save_network
 from agriseg.training.feed import Feed
 from agriseg.training.labels import require_ground, with_targets
 from agriseg.training.learner import Learner
-from agriseg.training.loop import Budget, Trainer
+from agriseg.training.loop import REJOIN_SHARE, Budget, Trainer
 from agriseg.training.optimiser import freeze_early_layers
 from agriseg.training.plan import Plan, default_recipe, draft_card, fitted, make_plan
 from agriseg.training.recipe import Recipe, recipe_called
@@ -227,8 +228,9 @@ def _prepare(
     held_out = read_held_out(
         TileReader(card), parts.validation, macs_per_pixel(network), on_gpu=device.is_gpu
     )
-    feed = Feed(reader, parts.train, recipe, seed, device, team)
-    return Trainer(Learner(network, card, recipe, device, team), card, feed, held_out)
+    feed = partial(Feed, reader, recipe=recipe, seed=seed, device=device, team=team)
+    of_all = partial(feed, parts.train + parts.rejoining) if parts.rejoining else None
+    return Trainer(Learner(network, card, recipe, device, team), card, feed(parts.train), held_out, of_all)
 
 
 def _files_read(data: Dataset, start: Start) -> list[Path]:
@@ -265,6 +267,11 @@ def _finish(
     scores = validation.scores if validation else {}
     card = run.card.model_copy(update={"scores": {f"validation_{name}": x for name, x in scores.items()}})
     report, log = output.with_name(f"{output.stem}-report.html"), output.with_name(f"{output.stem}-log.csv")
+    if run.rejoined:
+        notes.add(
+            f"The validation scores are from {REJOIN_SHARE:.0%} of the way through. After that the "
+            "validation data was trained on too, as it is too much to do without."
+        )
     if run.resumed:
         notes.add("Training carried on from the checkpoint of an unfinished run.")
     if run.team.leads:
