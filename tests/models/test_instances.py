@@ -34,3 +34,15 @@ def test_a_faint_clump_is_dropped_only_beside_a_sure_one():
     assert np.array_equal(without_faint_clumps(probability), probability > 0.9)
     assert np.array_equal(without_faint_clumps(probability.clip(max=0.85)), probability > 0)
     assert not without_faint_clumps(probability * 0).any()
+
+
+def test_a_tiny_leaf_counts_in_a_plant_but_not_in_foliage():
+    leaves = np.zeros((120, 160), np.uint16)
+    leaves[20:100, 20:60], leaves[20:100, 60:100], leaves[20:100, 100:140] = 1, 2, 3
+    leaves[50:61, 55:66] = 4
+
+    def count(leaves):
+        planes, _ = instance_truth(leaves, np.zeros(leaves.shape, bool))
+        return len(np.unique(split_leaves(leaves > 0, 10 * planes - 5)[leaves > 0]))
+
+    assert (count(leaves), count(leaves[20:100, 20:140].copy())) == (4, 3)

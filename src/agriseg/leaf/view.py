@@ -20,6 +20,8 @@ MIN_LEAF_CELLS = 12
 MIN_LEAF_CONFIDENCE = 0.65
 """Most patches with a lower mean probability are pots, labels or shadows."""
 ZOOM_RANGE = (1.8, 4.0)
+SMALL_LEAF_CELLS, SMALL_LEAF_ZOOM = 800, 1.2
+"""With a leaf this small, even a slightly closer look pays."""
 ZOOM_FILL = 0.7
 """The share of the closer view's side that the leaves span; the rest is context."""
 
@@ -131,7 +133,8 @@ def _closer_window(view: View) -> Window | None:
         min(math.ceil(max(wanted, span / ZOOM_FILL)), limit)
         for span, limit in zip(leaves[2:], photo[2:], strict=True)
     )
-    if math.sqrt(height * width) * ZOOM_RANGE[0] > photo_side:
+    has_small_leaf = np.bincount(view.instances.ravel())[1:].min() < SMALL_LEAF_CELLS
+    if math.sqrt(height * width) * (SMALL_LEAF_ZOOM if has_small_leaf else ZOOM_RANGE[0]) > photo_side:
         return None
     row = min(max(leaves.row - (height - leaves.height) // 2, 0), photo.height - height)
     col = min(max(leaves.col - (width - leaves.width) // 2, 0), photo.width - width)

@@ -10,9 +10,13 @@ OFFSET_UNIT_PX = 32
 CONTACT_REACH_PX = 2
 CORE_LOGIT = -2.3
 """Contact this unlikely marks a leaf's core. A low value closes gaps in the lines between leaves."""
-SMALLEST_CORE_PX = 35
-SMALLEST_CORE_SHARE = 0.01
+SMALLEST_CORE_PX = 60
+SMALLEST_CORE_SHARE = 0.02
 """A core this much smaller than the largest in its clump is a scrap of a neighbour."""
+YOUNGEST_CORE_PX = 30
+PLANT_LEAVES = range(3, 25)
+"""A clump with this many leaves that does not fill the frame is a plant, whose youngest leaves are tiny."""
+MOST_ON_FRAME = 0.1
 FAINT_LOGIT = 3.2
 FAINT_SHARE = 0.6
 
@@ -42,6 +46,11 @@ def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) ->
     clump_of[cores] = clumps
     np.maximum.at(largest, clump_of, sizes)
     kept = sizes >= np.maximum(SMALLEST_CORE_PX, SMALLEST_CORE_SHARE * largest[clump_of])
+    frame = np.concatenate([clumps[0], clumps[-1], clumps[:, 0], clumps[:, -1]]).astype(np.intp)
+    is_plant = np.isin(np.bincount(clump_of[kept], minlength=clump_count), PLANT_LEAVES)
+    is_plant &= np.bincount(frame, minlength=clump_count) < MOST_ON_FRAME * len(frame)
+    kept |= is_plant[clump_of] & (sizes >= YOUNGEST_CORE_PX)
+    kept |= (sizes == largest[clump_of]) & (sizes >= SMALLEST_CORE_PX / 2)
     return watershed(contact, cores * kept[cores], leaf)
 
 
