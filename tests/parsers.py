@@ -149,8 +149,10 @@ def photo(folder):
     save(folder / "photo.jpg", picture(), exif=exif)
 
 
-def measure(folder):
-    agriseg.measure_leaves(folder / "photo.jpg", folder / "leaves", model=folder / "m.agriseg", dpi=100)
+def measure(folder, **options):
+    agriseg.measure_leaves(
+        folder / "photo.jpg", folder / "leaves", model=folder / "m.agriseg", dpi=100, **options
+    )
 
 
 def spray(folder):

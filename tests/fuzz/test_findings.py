@@ -89,7 +89,7 @@ def test_an_output_of_another_type_or_rank_is_refused(tmp_path, step, kind):
     network.graph.output.append(helper.make_tensor_value_info("target", kind, None))
     write_model(tmp_path / "m.agriseg", card, network.SerializeToString(), b"")
     with pytest.raises(InputError, match="target does not match its card"):
-        measure(tmp_path)
+        measure(tmp_path, target=True)
 
 
 def test_no_spray_file_is_named_as_a_windows_device():

@@ -53,7 +53,8 @@ def map_rasters(
             "Name the rasters to map, or else one file per band: --band nir=FILE --band red=FILE."
         )
 
-    from agriseg.field.map import FLIGHTS_FILE, map_field
+    from agriseg.field.flights import FLIGHTS_FILE
+    from agriseg.field.map import map_field
 
     with progress_bars() as progress:
         batch = map_field(
