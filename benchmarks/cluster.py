@@ -1,4 +1,4 @@
-"""Two one-thread Dask workers against one, on one large mosaic and on many photos.
+"""Two one-thread Dask workers against one, on one large mosaic, on several and on many photos.
 
     python benchmarks/cluster.py [--megapixels 80] [--photos 160] [--keep FOLDER]
 
@@ -9,6 +9,7 @@ The scheduler and the client share the machine with them. Times leave out starti
 import argparse
 import filecmp
 import math
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -65,11 +66,18 @@ def main():
             inputs.repeated_field(side, side, tiled=True),
             inputs.photos(options.photos, 512, 512),
         )
+        fields = scratch / "fields"
+        fields.mkdir()
+        for number in range(4):
+            shutil.copyfile(inputs.repeated_field(side // 2, side // 2, tiled=True), fields / f"{number}.tif")
         jobs = {
             f"map, {options.megapixels:g} MP": (map_field, mosaic, f"{mosaic.stem}/classes.tif"),
+            f"map, 4 × {options.megapixels / 4:g} MP": (map_field, fields, "3/classes.tif"),
             f"measure, {options.photos} × 512²": (measure_leaves, photos, "leaves.csv"),
         }
-        scheduler = stack.enter_context(LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0"))
+        scheduler = stack.enter_context(
+            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        )
         client, cores = stack.enter_context(Client(scheduler)), psutil.Process().cpu_affinity()
         workers, first = [], {}
         print(
@@ -83,7 +91,7 @@ def main():
             new = list(set(client.nthreads()) - known)
             client.submit(warm_up, inputs.small_field, photos / "0.jpg", workers=new, pure=False).result()
             for label, (job, source, result) in jobs.items():
-                output = scratch / f"{job.__name__}-{count}"
+                output = scratch / f"{source.stem}-{count}"
                 seconds, cpu = timed(job, source, output, client, workers)
                 alone_s, reference = first.setdefault(label, (seconds, output / result))
                 is_same = filecmp.cmp(reference, output / result, shallow=False)

@@ -42,9 +42,8 @@ def main():
         result = agriseg.evaluate(trained.model, options.data / name / "test")
         each = ", ".join(f"{name} {100 * iou:.1f}" for name, iou in result.iou.items() if iou is not None)
         losses = f"loss {trained.curve[0]['loss']:.2f} to {trained.curve[-1]['loss']:.2f}"
-        print(
-            f"{arch} on {name}: {losses} in {trained.seconds:.0f} s; test mIoU {100 * result.miou:.1f} ({each})"
-        )
+        print(f"{arch} on {name}: {losses} in {trained.seconds:.0f} s")
+        print(f"  test mIoU {100 * result.miou:.1f} ({each})")
 
 
 if __name__ == "__main__":
