@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -49,7 +50,8 @@ class Bucket(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             self.server.sent += len(part)
-            self.wfile.write(part)
+            with suppress(ConnectionError):  # GDAL hangs up once it has seen enough.
+                self.wfile.write(part)
         return None
 
     do_HEAD = do_GET
