@@ -17,3 +17,12 @@ class ModelError(InputError):
 
 class ClusterError(InputError):
     """The scheduler or a worker cannot be used, whatever the input. It ends a batch."""
+
+
+def refuse_newer_format(fields: object, newest: int, subject: str) -> None:
+    """Check a stored file's parsed JSON. `subject` starts the message, as in "PATH: this model has"."""
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise InputError(
+            f"{subject} format {version}, and this agriseg reads up to format {newest}. Upgrade agriseg."
+        )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agriseg.errors import MALFORMED, InputError, ModelError
+from agriseg.errors import MALFORMED, ModelError, refuse_newer_format
 from agriseg.models.card import FORMAT_VERSION, Card
 
 CARD, NETWORK, WEIGHTS = "card.json", "network.onnx", "weights.safetensors"
@@ -49,12 +49,7 @@ def read_member(path: Path, name: str) -> bytes:
 def read_card(path: Path) -> Card:
     try:
         fields = json.loads(read_member(path, CARD))
-        version = fields.get("format_version") if isinstance(fields, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: this model has format {version}, and this agriseg reads up to format "
-                f"{FORMAT_VERSION}. Upgrade agriseg."
-            )
+        refuse_newer_format(fields, FORMAT_VERSION, f"{path}: this model has")
         return Card.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]

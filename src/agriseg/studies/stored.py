@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from agriseg.errors import InputError
+from agriseg.errors import InputError, refuse_newer_format
 from agriseg.jobs.outputs import whole
 
 FORMAT_VERSION = 1
@@ -39,12 +39,7 @@ class Stored(BaseModel):
     def load(cls, path: Path) -> Self:
         try:
             fields = json.loads(path.read_bytes())
-            version = fields.get("format_version") if isinstance(fields, dict) else None
-            if isinstance(version, int) and version > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: these results have format {version}, and this agriseg reads up to format "
-                    f"{FORMAT_VERSION}. Upgrade agriseg."
-                )
+            refuse_newer_format(fields, FORMAT_VERSION, f"{path}: these results have")
             return cls.model_validate(fields)
         except ValueError as error:
             raise InputError(
