@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agriseg.simulation.field_plants import SOIL, Stand, draw_canopy
 from agriseg.simulation.field_soil import Ground, draw_soil
 from agriseg.simulation.field_stands import infest, random_sowing, sow
-from agriseg.simulation.texture import direction, log_uniform
+from agriseg.simulation.texture import direction, log_uniform, shifted
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 CLASSES = ("soil", "crop", "weed")
@@ -40,7 +40,8 @@ def simulate_field(rng: np.random.Generator, height: int, width: int, gsd_m: flo
     sown = rng.random() < (0.9 if ground.is_close_up else 0.75)
     stands = [sow(rng, ground, random_sowing(rng, ground), _vary(rng, leaf))] if sown else []
     pressure = log_uniform(rng, 0.035 if ground.is_close_up else 0.012, 0.6 if sown else 1.2)
-    for _ in range(rng.choice(5, p=(0.08, 0.17, 0.3, 0.25, 0.2) if sown else (0.25, 0.2, 0.2, 0.2, 0.15))):
+    weed_species = rng.choice(5, p=(0.08, 0.17, 0.3, 0.25, 0.2) if sown else (0.25, 0.2, 0.2, 0.2, 0.15))
+    for _ in range(weed_species):
         stands.append(infest(rng, ground, pressure * rng.uniform(0.2, 1), _vary(rng, leaf)))
     mulched = rng.random() < (0.15 if sown else 0.5)
     straw_per_m2 = log_uniform(rng, 100, 1500) if mulched else log_uniform(rng, 0.2, 30)
@@ -78,15 +79,10 @@ def render_field(
 def _curved(rng: np.random.Generator, ground: Ground, leaves: NDArray[np.float32]) -> NDArray[np.float32]:
     """Leaves arch and crinkle: their brightness varies, and the parts that face the sun glint white."""
     arching = ground.noise(rng, 0.045)
-    lit = (
-        leaves
-        * np.exp(arching * rng.uniform(0.03, 0.22) + ground.noise(rng, 0.012) * rng.uniform(0.02, 0.1))[
-            ..., None
-        ]
-    )
-    return np.asarray(
-        lit + leaves[..., 1:2] * (np.maximum(arching - 0.6, 0) * rng.uniform(0, 0.45))[..., None], np.float32
-    )
+    shading = arching * rng.uniform(0.03, 0.22) + ground.noise(rng, 0.012) * rng.uniform(0.02, 0.1)
+    glint = np.maximum(arching - 0.6, 0) * rng.uniform(0, 0.45)
+    green = leaves[..., 1:2]
+    return np.asarray(leaves * np.exp(shading)[..., None] + green * glint[..., None], np.float32)
 
 
 def _shadows(height_m: NDArray[np.float32], shift_px_per_m: complex) -> NDArray[np.float32]:
@@ -99,13 +95,6 @@ def _shadows(height_m: NDArray[np.float32], shift_px_per_m: complex) -> NDArray[
         cast = shifted(layer, shift.real, shift.imag)
         shadows = np.maximum(shadows, cast * (height_m <= low_m))
     return np.asarray(cv2.GaussianBlur(shadows, (0, 0), 1.0), np.float32)
-
-
-def shifted(layer: NDArray[np.float32], cols: float, rows: float) -> NDArray[np.float32]:
-    move = np.array([[1, 0, cols], [0, 1, rows]])
-    return np.asarray(
-        cv2.warpAffine(layer, move, layer.shape[::-1], borderMode=cv2.BORDER_REFLECT), np.float32
-    )
 
 
 def _soil_colour(rng: np.random.Generator) -> NDArray[np.float64]:

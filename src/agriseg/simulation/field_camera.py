@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.simulation.field import BANDS, FieldScene, shifted
-from agriseg.simulation.texture import log_uniform
+from agriseg.simulation.field import BANDS, FieldScene
+from agriseg.simulation.texture import log_uniform, shifted, through_jpeg
 
 
 def photograph(rng: np.random.Generator, scene: FieldScene) -> NDArray[np.uint8]:
@@ -27,7 +27,8 @@ def photograph(rng: np.random.Generator, scene: FieldScene) -> NDArray[np.uint8]
     if rng.random() < 0.6:
         # Three bands at a time are stored as a colour JPEG, which smears their differences.
         stored = [0, 1, 2] if is_photo else [2, 1, 4]
-        counts[stored] = _through_jpeg(counts[stored], quality=int(rng.integers(70, 96)))
+        picture = through_jpeg(np.dstack(list(counts[stored])), quality=int(rng.integers(70, 96)))
+        counts[stored] = picture.transpose(2, 0, 1)
     return _from_higher_up(counts, rng.uniform(1.4, 3.5)) if rng.random() < 0.15 else counts
 
 
@@ -57,8 +58,3 @@ def _photo_tones(rng: np.random.Generator, light: NDArray[np.float32]) -> NDArra
     gamma = rng.uniform(0.45, 1.25)
     exposure = rng.uniform(0.25, 0.55) ** (1 / gamma) / float(grey.mean())
     return np.asarray(np.maximum(light * balance * exposure, 0) ** gamma, np.float32)
-
-
-def _through_jpeg(counts: NDArray[np.uint8], quality: int) -> NDArray[np.uint8]:
-    _, encoded = cv2.imencode(".jpg", np.dstack(list(counts)), [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8).transpose(2, 0, 1)

@@ -107,15 +107,11 @@ def _grow_leaves(
     youth, radius_px = rank / counts[plant], radii_m[plant] / pixel_m
 
     turn = np.pi * rank if species.two_ranked else np.pi * rank + 1.3 * (rank // 2)
-    heading = (
-        rng.uniform(0, 2 * np.pi, len(counts))[plant]
-        + turn
-        + rng.normal(0, rng.uniform(0.25, 0.7), len(plant))
-    )
+    heading = rng.uniform(0, 2 * np.pi, len(counts))[plant] + turn
+    heading += rng.normal(0, rng.uniform(0.25, 0.7), len(plant))
     start_px = radius_px * species.branching * (1 - youth)
-    length_px = (
-        radius_px * (1 - species.branching) * (1.1 - 0.55 * youth**2) * rng.uniform(0.7, 1.15, len(plant))
-    )
+    full_length_px = radius_px * (1 - species.branching)
+    length_px = full_length_px * (1.1 - 0.55 * youth**2) * rng.uniform(0.7, 1.15, len(plant))
     base = stand.centres_m[plant] @ (1, 1j) / pixel_m + start_px * np.exp(1j * heading)
     heading += rng.normal(0, 1.5 * species.branching, len(plant))
     width_px = length_px * (1 - species.petiole) * species.leaf_width * rng.uniform(0.65, 1.25, len(plant))

@@ -74,19 +74,15 @@ def draw_soil(
     for size_m in (log_uniform(rng, 0.02, 0.2), log_uniform(rng, 0.4, 3)):
         soil *= 1 + ground.noise(rng, size_m)[..., None] * rng.normal(0, 0.025, 5).astype(np.float32)
 
-    if (
-        rng.random() < 0.4
-    ):  # Algae, moss and sprouts too small to see tint the ground, and still count as soil.
+    # Algae, moss and sprouts too small to see tint the ground, and still count as soil.
+    if rng.random() < 0.4:
         film = ground.noise(rng, log_uniform(rng, 0.03, 0.15)) + ground.noise(rng, 1.0) + rng.uniform(-1, 1)
         soil *= 1 + np.maximum(film, 0)[..., None] * (_GREEN_TINT * rng.uniform(0.01, 0.05))
 
     stone = colour[2] * rng.uniform(1.1, 2.6) * (colour / colour[2]) ** rng.uniform(-0.2, 1.1)
     _lay(soil, _stones(rng, ground), stone)
-    straw = (
-        colour
-        * rng.uniform(1.2, 2.4)
-        * (rng.uniform(0.8, 1.1), rng.uniform(0.95, 1.07), 1, 1, rng.uniform(0.85, 1.15))
-    )
+    straw = colour * rng.uniform(1.2, 2.4)
+    straw *= rng.uniform(0.8, 1.1), rng.uniform(0.95, 1.07), 1, 1, rng.uniform(0.85, 1.15)
     _lay(soil, _straw(rng, ground, straw_per_m2), straw)
     return np.asarray(soil, np.float32)
 

@@ -18,8 +18,12 @@ from agriseg.simulation.texture import (
     noise,
     ramp,
     shade,
+    shifted,
+    through_jpeg,
     to_bytes,
 )
+
+Shape = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Canvas:
     def __init__(self, rng: Generator, ground: Array) -> None:
         self.rng = rng
         self.rgb = ground
-        self.shape: tuple[int, int] = ground.shape[0], ground.shape[1]
+        self.shape: Shape = ground.shape[0], ground.shape[1]
         self.side_px = float(np.sqrt(self.shape[0] * self.shape[1]))
         self.centre = complex(self.shape[1], self.shape[0]) / 2
         self.classes = np.zeros(self.shape, np.uint8)
@@ -92,13 +96,11 @@ class Canvas:
         height, width = leaf.alpha.shape
         corners = origin + along * width * np.array([0, 1, 0, 1]) + across * height * np.array([0, 0, 1, 1])
         lift_px = min(abs(reach), self.side_px / 2) * self.rng.uniform(0.4, 1.3)
-        room = 2 + lift_px * (abs(self.shadow_reach) + 2 * self.shadow_softness) * (self.shadow_depth > 0)
-        left, top = max(0, int(corners.real.min() - room)), max(0, int(corners.imag.min() - room))
-        right = min(self.shape[1], int(corners.real.max() + room))
-        bottom = min(self.shape[0], int(corners.imag.max() + room))
-        if right <= left or bottom <= top:
+        box = self._box_around(corners, lift_px)
+        top, left = box[0].start, box[1].start
+        size = box[1].stop - left, box[0].stop - top
+        if min(size) <= 0:
             return False
-        box, size = np.s_[top:bottom, left:right], (right - left, bottom - top)
         warp = np.array(
             [[along.real, across.real, origin.real - left], [along.imag, across.imag, origin.imag - top]]
         )
@@ -118,11 +120,20 @@ class Canvas:
         np.copyto(self.instances[box], self.leaves, where=inside)
         return True
 
+    def _box_around(self, corners: Array, lift_px: float) -> tuple[slice, slice]:
+        """The rows and columns that a leaf and its shadow can reach."""
+        room = 2 + lift_px * (abs(self.shadow_reach) + 2 * self.shadow_softness) * (self.shadow_depth > 0)
+        rows, cols = (
+            slice(max(0, int(places.min() - room)), min(side, int(places.max() + room)))
+            for places, side in zip((corners.imag, corners.real), self.shape, strict=True)
+        )
+        return rows, cols
+
     def _shadowed(self, rgb: Array, alpha: Array, lift_px: float) -> Array:
         if not self.shadow_depth:
             return rgb
         shift = self.shadow_reach * lift_px
-        moved = cv2.warpAffine(alpha, np.array([[1, 0, shift.real], [0, 1, shift.imag]]), alpha.shape[::-1])
+        moved = shifted(alpha, shift.real, shift.imag, cv2.BORDER_CONSTANT)
         return shade(rgb, 1 - self.shadow_depth * blur(moved, self.shadow_softness * lift_px))
 
     def recede(self, blur_px: float, gain: float) -> None:
@@ -139,7 +150,16 @@ class Canvas:
         self.rgb = mix(cv2.transform(self.rgb, in_shade), self.rgb * rng.uniform(1, 1.4), sunlit)
 
     def photograph(self, blur_px: float, target: int | None) -> LeafScene:
-        """Add the faults of a camera. `target` is what `leaves` was once the main leaf was laid."""
+        """Finish the scene. `target` is what `leaves` was once the main leaf was laid."""
+        photo = self._through_a_camera(blur_px)
+        visible = np.bincount(self.instances.ravel(), minlength=self.leaves + 1) > 0
+        visible[0] = False
+        instances = np.cumsum(visible, dtype=np.int32)[self.instances]
+        if visible.sum() <= 1:
+            return LeafScene(photo, self.classes, instances, instances > 0)
+        return LeafScene(photo, self.classes, instances, self.instances == target if target else None)
+
+    def _through_a_camera(self, blur_px: float) -> Array:
         rng = self.rng
         rgb = shade(self.rgb, 1 + noise(rng, self.shape, self.side_px) * rng.uniform(0, 0.09))
         rgb = cv2.transform(rgb, np.diag(np.exp(rng.normal(0, 0.035, 3) + rng.normal(0, 0.07))))
@@ -151,13 +171,6 @@ class Canvas:
         grain = noise(rng, self.shape, rng.uniform(0.8, 2)) * log_uniform(rng, 0.002, 0.02)
         photo = to_bytes(rgb + cv2.cvtColor(grain, cv2.COLOR_GRAY2RGB))
         if rng.random() < 0.5:
-            _, jpeg = cv2.imencode(
-                ".jpg", photo[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))]
-            )
-            photo = np.ascontiguousarray(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1])
-        visible = np.bincount(self.instances.ravel(), minlength=self.leaves + 1) > 0
-        visible[0] = False
-        instances = np.cumsum(visible, dtype=np.int32)[self.instances]
-        if visible.sum() <= 1:
-            return LeafScene(photo, self.classes, instances, instances > 0)
-        return LeafScene(photo, self.classes, instances, self.instances == target if target else None)
+            stored = through_jpeg(photo[..., ::-1], quality=int(rng.integers(45, 95)))
+            photo = np.ascontiguousarray(stored[..., ::-1])
+        return photo

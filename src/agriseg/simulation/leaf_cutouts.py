@@ -43,6 +43,11 @@ class Cutout:
         return float(self.alpha.shape[1] - self.base.real)
 
     @property
+    def slimness(self) -> float:
+        """Narrow leaves are laid this much longer, and broad ones shorter, than a scene's typical length."""
+        return float(np.clip((0.6 * self.length_px / len(self.alpha)) ** 0.35, 0.7, 1.7))
+
+    @property
     def mean_colour(self) -> Array:
         return np.array(cv2.mean(self.rgb, (self.alpha > 0.5).view(np.uint8))[:3], np.float32)
 
@@ -106,11 +111,8 @@ def paint_leaf(rng: Generator, form: Form, finish: Finish, length_px: float) -> 
     light = _relief(rng, finish, vein, across.astype(np.float32) / length_px, length_px)
     patches = ramp(noise(rng, shape, length_px / 2), -1, 3) * finish.mottling * 8
     rgb = mix(fill(shape, finish.rgb), finish.rgb * np.array([1.4, 1.15, 0.8], np.float32), patches)
-    vein_rgb = (
-        finish.rgb * 1.3 + np.array([0.2, 0.2, 0.1], np.float32)
-        if finish.vein_contrast > 0
-        else finish.rgb * 0.4
-    )
+    pale = finish.rgb * 1.3 + np.array([0.2, 0.2, 0.1], np.float32)
+    vein_rgb = pale if finish.vein_contrast > 0 else finish.rgb * 0.4
     rgb = mix(rgb, vein_rgb, vein * abs(finish.vein_contrast))
     rim = (1 - blur(alpha, 0.6 + length_px / 120)) * rng.normal(0.1, 0.4)
     rgb = shade(rgb, np.exp(light + rim + finish.mottling * fractal_noise(rng, shape, length_px / 6, 0.85)))
@@ -125,9 +127,8 @@ def _relief(rng: Generator, finish: Finish, vein: Array, across: Array, length_p
     slope = sun.real * cv2.Sobel(grooves, -1, 1, 0) + sun.imag * cv2.Sobel(grooves, -1, 0, 1)
     fold = np.tanh(across * 80) * np.exp(-np.abs(across) * rng.uniform(0, 6)) * rng.normal(0, 0.11)
     billows = fractal_noise(rng, vein.shape, length_px / 2.5, 0.45) * rng.uniform(0.03, 0.15)
-    return np.asarray(
-        slope * (0.6 * finish.puckering / (float(slope.std()) + 1e-3)) + fold + billows, np.float32
-    )
+    puckers = slope * (0.6 * finish.puckering / (float(slope.std()) + 1e-3))
+    return np.asarray(puckers + fold + billows, np.float32)
 
 
 def cut_out(rgb: Array, mask: Array, classes: Array) -> Cutout:
@@ -254,11 +255,8 @@ def with_lesions(rng: Generator, leaf: Cutout) -> Cutout:
     halo = ramp(blur(spots, spread_px), 0, 0.5) * rng.uniform(0, 0.9)
     rgb = mix(leaf.rgb, colour(rng, (48, 65), (0.6, 0.9), (0.5, 0.8)), halo)
     edge = colour(rng, (12, 42), (0.5, 0.9), (0.15, 0.7))
-    dead = mix(
-        fill(rgb.shape, edge),
-        colour(rng, (20, 42), (0.2, 0.8), (0.3, 0.8)),
-        ramp(blur(spots, spread_px), 0.6, 1),
-    )
+    middle = colour(rng, (20, 42), (0.2, 0.8), (0.3, 0.8))
+    dead = mix(fill(rgb.shape, edge), middle, ramp(blur(spots, spread_px), 0.6, 1))
     dead = shade(dead, 1 + 0.15 * fractal_noise(rng, rgb.shape, 8, 0.9))
     classes = np.where(spots > 0.5, np.uint8(LESION), leaf.classes)
     return replace(leaf, rgb=mix(rgb, dead, blur(spots, 0.6)), classes=classes)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from agriseg.simulation.leaf_canvas import Canvas
+from agriseg.simulation.leaf_species import Materials
 from agriseg.simulation.texture import (
     Array,
     blob,
@@ -29,16 +30,20 @@ SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
 CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
 
 
+def rounded_square(squareness: int) -> Array:
+    """An outline of radius 1: a circle at 2, and ever more square above that."""
+    powers = np.abs(CIRCLE.real) ** squareness + np.abs(CIRCLE.imag) ** squareness
+    return np.asarray(CIRCLE / powers ** (1 / squareness))
+
+
 def paper(rng: Generator, shape: Sequence[int]) -> Array:
     """White, grey or burnt out, under uneven light."""
-    rgb = colour(
-        rng, (0, 360), (0, 0.04 if rng.random() < 0.7 else 0.16), pick(rng, [(0.55, 0.95), (0.9, 1.2)])
-    )
+    saturation = (0, 0.04 if rng.random() < 0.7 else 0.16)
+    rgb = colour(rng, (0, 360), saturation, pick(rng, [(0.55, 0.95), (0.9, 1.2)]))
     y, x = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in shape[:2])
     vignette = (y[:, None] + x) * max(0, rng.uniform(-0.2, 0.25))
-    return shade(
-        fill(shape, rgb), 1 - vignette + fractal_noise(rng, shape, max(shape) / 2) * rng.uniform(0, 0.035)
-    )
+    unevenness = fractal_noise(rng, shape, max(shape) / 2) * rng.uniform(0, 0.035)
+    return shade(fill(shape, rgb), 1 - vignette + unevenness)
 
 
 def table(rng: Generator, shape: Sequence[int]) -> Array:
@@ -60,9 +65,8 @@ def soil(rng: Generator, shape: Sequence[int]) -> Array:
     rgb = colour(rng, (10, 42), (0.1, 0.55), pick(rng, [(0.07, 0.3), (0.25, 0.7)]))
     crumbs = np.abs(fractal_noise(rng, shape, log_uniform(rng, 6, 30), rng.uniform(0.5, 0.9)))
     lit = cv2.Sobel(crumbs, -1, 1, 0) + cv2.Sobel(crumbs, -1, 0, 1)
-    relief = lit * (rng.uniform(0.1, 0.3) / (float(lit.std()) + 1e-3)) + (
-        np.minimum(crumbs, 1) - 0.6
-    ) * rng.uniform(0.2, 0.8)
+    relief = lit * (rng.uniform(0.1, 0.3) / (float(lit.std()) + 1e-3))
+    relief += (np.minimum(crumbs, 1) - 0.6) * rng.uniform(0.2, 0.8)
     picture = shade(fill(shape, rgb), np.exp(relief + 0.15 * fractal_noise(rng, shape, 80, 0.7)))
     for _ in range(rng.integers(3)):
         level = rng.uniform(1.6, 2.6)
@@ -74,11 +78,8 @@ def soil(rng: Generator, shape: Sequence[int]) -> Array:
 def mossy(rng: Generator, ground: Array) -> Array:
     """Moss and algae are green but grainy, and have no outline."""
     grain = fractal_noise(rng, ground.shape, 6, 1)
-    patches = ramp(
-        fractal_noise(rng, ground.shape, log_uniform(rng, 25, 120), 0.7) + 0.5 * grain,
-        rng.uniform(-0.6, 0.8),
-        1.8,
-    )
+    dampness = fractal_noise(rng, ground.shape, log_uniform(rng, 25, 120), 0.7) + 0.5 * grain
+    patches = ramp(dampness, rng.uniform(-0.6, 0.8), 1.8)
     moss = shade(fill(ground.shape, colour(rng, (60, 120), (0.4, 0.85), (0.15, 0.5))), np.exp(0.3 * grain))
     return mix(ground, moss, patches * rng.uniform(0.5, 1))
 
@@ -96,6 +97,14 @@ def from_photo(rng: Generator, shape: Sequence[int], photo: Array) -> Array:
     return to_floats(cv2.warpAffine(photo, warp, (shape[1], shape[0]), borderMode=cv2.BORDER_REFLECT))
 
 
+def earth(rng: Generator, shape: Sequence[int], materials: Materials) -> Array:
+    if materials.bare_ground and rng.random() < 0.5:
+        ground = from_photo(rng, shape, pick(rng, materials.bare_ground)) * rng.uniform(0.4, 1.1)
+    else:
+        ground = soil(rng, shape)
+    return mossy(rng, ground) if rng.random() < 0.3 else ground
+
+
 def add_sheet(canvas: Canvas) -> None:
     """A sheet of paper seen a little askew."""
     rng = canvas.rng
@@ -108,11 +117,7 @@ def add_sheet(canvas: Canvas) -> None:
 def add_pots(canvas: Canvas, centres: Sequence[complex], radius_px: float, compost: Array) -> None:
     """Round or square pots, filled with the picture `compost`."""
     rng = canvas.rng
-    squareness = pick(rng, [2, 2, 6, 12])
-    unit = CIRCLE / (np.abs(CIRCLE.real) ** squareness + np.abs(CIRCLE.imag) ** squareness) ** (
-        1 / squareness
-    )
-    rim = unit * radius_px * np.exp(1j * rng.normal(0, 0.06))
+    rim = rounded_square(pick(rng, [2, 2, 6, 12])) * radius_px * np.exp(1j * rng.normal(0, 0.06))
     boxes = [
         ((0, 360), (0, 0.25), (0.04, 0.3)),
         ((8, 25), (0.5, 0.8), (0.35, 0.8)),
@@ -154,9 +159,9 @@ def add_sticks(canvas: Canvas, count: int, width_px: float, rgb: Array) -> None:
     lines = []
     for _ in range(count):
         reach = direction(rng) * canvas.side_px * rng.uniform(0.3, 1.3)
-        path = canvas.anywhere() + reach * (
-            steps + 1j * (rng.normal(0, 0.3) * steps**2 + rng.normal(0, 0.004, 12))
-        )
+        middle = canvas.anywhere()
+        sideways = rng.normal(0, 0.3) * steps**2 + rng.normal(0, 0.004, 12)
+        path = middle + reach * (steps + 1j * sideways)
         lines.append((path, width_px * rng.uniform(0.4, 1)))
     alpha = coverage(canvas.shape, lines=lines)
     roundness = 0.4 + 0.8 * np.roll(blur(alpha, width_px / 3), 1, axis=0) + 0.12 * noise(rng, canvas.shape, 6)

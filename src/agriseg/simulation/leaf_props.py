@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from agriseg.simulation.leaf_canvas import Canvas
-from agriseg.simulation.leaf_grounds import CIRCLE, SQUARE
+from agriseg.simulation.leaf_grounds import CIRCLE, SQUARE, rounded_square
 from agriseg.simulation.texture import (
     Array,
     blur,
@@ -112,13 +112,10 @@ def tag(canvas: Canvas) -> None:
         ((0, 360), (0, 0.4), (0, 0.25)),
     ]
     alpha = coverage(canvas.shape, [_box(centre, half, aspect)])
-    strokes = [
-        (
-            centre + half * (x + rng.normal(0, 0.07, 4) + 0.6j * aspect * rng.uniform(-1, 1, 4)),
-            1 + abs(half) / 60,
-        )
-        for x in np.linspace(-0.7, 0.7, rng.integers(7))
-    ]
+    strokes = []
+    for x in np.linspace(-0.7, 0.7, rng.integers(7)):
+        scribble = x + rng.normal(0, 0.07, 4) + 0.6j * aspect * rng.uniform(-1, 1, 4)
+        strokes.append((centre + half * scribble, 1 + abs(half) / 60))
     light = 1 + rng.uniform(-0.8, 0.4) * coverage(canvas.shape, lines=strokes)
     light += rng.uniform(0, 0.15) * fractal_noise(rng, canvas.shape, abs(half), 0.4)
     canvas.cover(shade(fill(canvas.shape, colour(rng, *pick(rng, boxes))), light), alpha, abs(half))
@@ -161,10 +158,8 @@ def writing(canvas: Canvas) -> None:
         grid + scrawl * fractal_noise(rng, strip.shape, 12) for grid in np.indices(strip.shape, np.float32)
     )
     letters = blur(to_floats(cv2.remap(strip, x, y, cv2.INTER_LINEAR)), 0.7)
-    step, centre = (
-        _nearly_level(canvas) * canvas.side_px * log_uniform(rng, 0.0008, 0.003),
-        canvas.anywhere(0.05),
-    )
+    step = _nearly_level(canvas) * canvas.side_px * log_uniform(rng, 0.0008, 0.003)
+    centre = canvas.anywhere(0.05)
     if rng.random() < 0.4:
         label = _box(centre, step * strip.shape[1] * 0.55, 70 / strip.shape[1])
         canvas.cover(colour(rng, (150, 420), (0, 0.6), (0.8, 1)), coverage(canvas.shape, [label]), 20)
@@ -191,10 +186,9 @@ def edges(canvas: Canvas) -> None:
     """The dark border of a scanner's lid, or the corner of a tray, reaching into the frame."""
     rng = canvas.rng
     turn, size_px = _nearly_level(canvas), canvas.side_px * log_uniform(rng, 0.12, 1)
-    centre = canvas.centre + turn * (
-        size_px + canvas.side_px * complex(rng.uniform(0.3, 0.5), rng.uniform(-0.5, 0.5))
-    )
-    outline = centre + turn * size_px * CIRCLE / (CIRCLE.real**12 + CIRCLE.imag**12) ** (1 / 12)
+    offset = canvas.side_px * complex(rng.uniform(0.3, 0.5), rng.uniform(-0.5, 0.5))
+    centre = canvas.centre + turn * (size_px + offset)
+    outline = centre + turn * size_px * rounded_square(12)
     if rng.random() < 0.5:
         alpha = coverage(canvas.shape, [outline])
     else:
@@ -219,11 +213,8 @@ def finger(canvas: Canvas, tip: complex) -> None:
     alpha = coverage(canvas.shape, lines=[(path, width_px), (path[2:], width_px * 1.25)])
     rgb = colour(rng, (5, 28), (0.22, 0.55), (0.3, 0.95))
     nail = tip + outwards * width_px * (0.5 + 0.4 * CIRCLE.real + 0.3j * CIRCLE.imag)
-    skin = mix(
-        fill(canvas.shape, rgb),
-        rgb * 0.6 + np.array([0.4, 0.3, 0.32], np.float32),
-        coverage(canvas.shape, [nail]),
-    )
+    nail_rgb = rgb * 0.6 + np.array([0.4, 0.3, 0.32], np.float32)
+    skin = mix(fill(canvas.shape, rgb), nail_rgb, coverage(canvas.shape, [nail]))
     roundness = 0.2 + 0.85 * blur(alpha, width_px / 4) + 0.05 * fractal_noise(rng, canvas.shape, 30, 0.7)
     canvas.cover(shade(skin, roundness), alpha, width_px * 2)
 

@@ -93,9 +93,8 @@ def blade(rng: Generator, form: Form) -> tuple[Array, list[tuple[Array, float]]]
 
 def _pinnate_side(rng: Generator, form: Form) -> Array:
     along = (1 - np.cos(np.linspace(0, np.pi, SIDE_POINTS))) / 2
-    half = along ** (form.base_taper * rng.uniform(0.9, 1.1)) * (1 - along) ** (
-        form.tip_taper * rng.uniform(0.9, 1.1)
-    )
+    half = along ** (form.base_taper * rng.uniform(0.9, 1.1))
+    half *= (1 - along) ** (form.tip_taper * rng.uniform(0.9, 1.1))
     half /= half.max()
     x = along + np.sqrt(half) * (form.notch * along**3 - form.heart * (1 - along) ** 3) * 1.3
     x += form.point * np.exp(-half * 6) * along**4
@@ -107,9 +106,8 @@ def _pinnate_side(rng: Generator, form: Form) -> Array:
 def _palmate_side(rng: Generator, form: Form) -> Array:
     angle = np.linspace(0.97 * np.pi, 0, SIDE_POINTS)
     from_finger = np.abs((angle / _finger_spacing(form) + 0.5) % 1 - 0.5) * 2
-    reach = (0.66 + 0.34 * np.cos(angle * rng.uniform(0.9, 1.1))) * (
-        1 - form.lobe_depth * from_finger**form.tip_taper
-    )
+    reach = 0.66 + 0.34 * np.cos(angle * rng.uniform(0.9, 1.1))
+    reach *= 1 - form.lobe_depth * from_finger**form.tip_taper
     return np.asarray(reach * np.clip((0.97 * np.pi - angle) * 2.5, 0, 1) ** 0.5 * np.exp(1j * angle))
 
 
@@ -135,9 +133,8 @@ def _side_veins(rng: Generator, form: Form, side: Array) -> list[tuple[Array, fl
         mains = [(steps * np.exp(1j * _finger_spacing(form) * n), 0.7) for n in range(form.fingers // 2 + 1)]
     else:
         mains = []
-        for start in (
-            (np.arange(form.vein_pairs) + rng.uniform(0, 0.5, form.vein_pairs)) / form.vein_pairs * 0.85
-        ):
+        places = np.arange(form.vein_pairs) + rng.uniform(0, 0.5, form.vein_pairs)
+        for start in places / form.vein_pairs * 0.85:
             end = side[int(SIDE_POINTS * (0.33 + 0.6 * start))]
             run = end.real - start * 0.9
             mains.append((start * 0.9 + run * steps**1.5 + 0.95j * end.imag * steps**0.9, 0.45))

@@ -52,6 +52,16 @@ def blur(picture: Array, sigma_px: float) -> Array:
     return cv2.resize(blur(small, sigma_px / step), (width, height))
 
 
+def shifted(layer: Array, cols: float, rows: float, border: int = cv2.BORDER_REFLECT) -> Array:
+    return cv2.warpAffine(layer, np.array([[1, 0, cols], [0, 1, rows]]), layer.shape[::-1], borderMode=border)
+
+
+def through_jpeg(bgr: Array, quality: int) -> Array:
+    """A uint8 picture (H, W, 3), blue first, after it has been saved as JPEG."""
+    _, encoded = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+
+
 def ramp(field: Array, low: float, high: float) -> Array:
     """0 below `low`, 1 above `high`, linear between."""
     return np.clip((field - low) / (high - low), 0, 1)
@@ -106,9 +116,8 @@ def coverage(
     large = np.zeros((2 * shape[0], 2 * shape[1]), np.uint8)
 
     def fixed_point(points: Array) -> Array:
-        return (np.ascontiguousarray(points, np.complex128).view(np.float64).reshape(-1, 2) * 16 + 4).astype(
-            np.int32
-        )
+        pairs = np.ascontiguousarray(points, np.complex128).view(np.float64).reshape(-1, 2)
+        return (pairs * 16 + 4).astype(np.int32)
 
     for polygon in polygons:
         cv2.fillPoly(large, [fixed_point(polygon)], 255, shift=3)
