@@ -1,8 +1,15 @@
 """The errors that agriseg raises on purpose."""
 
 MALFORMED = (
-    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
-    *(SyntaxError, RuntimeError, EOFError, OSError),
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
 )
 """What reading a file can raise if its content is not as its format prescribes."""
 
@@ -17,6 +24,12 @@ class ModelError(InputError):
 
 class ClusterError(InputError):
     """The scheduler or a worker cannot be used, whatever the input. It ends a batch."""
+
+
+def missing_extra(feature: str, package: str | None, extra: str) -> InputError:
+    return InputError(
+        f'{feature} needs {package}. Install it from the agriseg folder: pip install ".[{extra}]"'
+    )
 
 
 def refuse_newer_format(fields: object, newest: int, subject: str) -> None:

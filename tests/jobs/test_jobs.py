@@ -72,6 +72,25 @@ def test_a_batch_goes_on_and_names_each_input_that_failed():
     assert [each.message for each in batch.failures] == ["a.tif: bad", "b.tif: plots.kml: far", "c.tif: busy"]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"may/a.tif": "may/a", "june/a.tif": "june/a"},
+        {"a.jpg": "a.jpg", "A.png": "A.png", "a.jpg.tif": "a.jpg.tif", "b.tif": "b"},
+        {"north .tif": "north .tif", "south..tif": "south..tif", "...tif": "...tif"},
+    ],
+)
+def test_each_result_has_a_name_of_its_own_that_windows_allows(names):
+    assert [str(item.name) for item in find_inputs(names, [])] == list(names.values())
+
+
+def test_hidden_files_and_earlier_results_are_no_inputs(tmp_path):
+    for name in ("a.TIF", "b/c.tif", "b/notes.txt", "b/._c.tif", ".cache/d.tif", "maps/a/classes.tif"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [str(item.name) for item in find_inputs(tmp_path, [".tif"], tmp_path / "maps")] == ["a", "b/c"]
+
+
 def test_a_folder_is_drafted_on_its_own_disk(tmp_path):
     """It may be a mounted volume or a home folder, whose parent is another disk or not writable."""
     fill(tmp_path / "out", OLD)

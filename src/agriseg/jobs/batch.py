@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Generic, TypeAlias, TypeVar
 
@@ -37,13 +36,15 @@ class Input:
 
 @dataclass(frozen=True)
 class Failure:
+    """An input that could not be done, and why."""
+
     path: Location
     message: str
 
 
 @dataclass(frozen=True)
 class Batch(Generic[Result]):
-    """`skipped` counts the results that an earlier run had already made."""
+    """One entry for each input. `skipped` counts the results that an earlier run had already made."""
 
     results: list[Result]
     failures: list[Failure]
@@ -58,11 +59,10 @@ def find_inputs(
     paths: PathLike | Iterable[PathLike], suffixes: Collection[str], output: Path | None = None
 ) -> list[Input]:
     """List the given files and those in the given folders, but for hidden files and the `output` folder."""
-    given = [local_path(path) for path in listed(paths)]
-    found = (
-        file for path in given for file in (_files_in(path, suffixes, output) if path.is_dir() else [path])
-    )
-    files = {Path(os.path.abspath(file)): file for file in found}  # noqa: PTH100 - links keep their own names
+    files: dict[Path, Path] = {}
+    for path in map(local_path, listed(paths)):
+        for file in _files_in(path, suffixes, output) if path.is_dir() else [path]:
+            files[Path(os.path.abspath(file))] = file  # noqa: PTH100 - links keep their own names
     if not files:
         raise InputError("No input was given. Name a file or a folder.")
     if len({file.drive.casefold() for file in files}) > 1:
@@ -73,29 +73,35 @@ def find_inputs(
 
 
 def result_names(files: Sequence[PurePath]) -> list[PurePosixPath]:
-    """The name of each absolute path's result. See `Input`."""
-    root = os.path.commonpath([file.parent for file in files]).replace(os.sep, "/")
-    names = [PurePosixPath(file.relative_to(root).as_posix()) for file in files]
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names)
-    # a.jpg and a.png keep their endings, so that their results differ.
+    """The name of each absolute path's result. See `Input`.
+
+    An ending stays where results would otherwise share a name, as those of a.jpg and a.png would, or
+    where the rest cannot name a folder on Windows.
+    """
+    common_depth = len(PurePath(os.path.commonpath([file.parent for file in files])).parts)
+    names = [PurePosixPath(*file.parts[common_depth:]) for file in files]
+    stems = [str(name).removesuffix(name.suffix) for name in names]
+    uses = Counter(str(name).casefold() for name in (*names, *stems))
     return [
-        name.with_suffix("") if stems[str(name.with_suffix("")).casefold()] == 1 else name for name in names
+        name if uses[stem.casefold()] > 1 or stem.endswith((" ", ".")) else PurePosixPath(stem)
+        for name, stem in zip(names, stems, strict=True)
     ]
 
 
 def _files_in(folder: Path, suffixes: Collection[str], output: Path | None) -> list[Path]:
-    skipped = output.resolve() if output and not folder.resolve().is_relative_to(output.resolve()) else None
-    files = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and not (skipped and file.resolve().is_relative_to(skipped))
-        and not file.is_dir()
-    ]
-    if not files:
+    results = output and output.resolve()
+    files = []
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith(".") and Path(parent, name).resolve() != results
+        ]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    images = sorted(file for file in files if file.suffix.lower() in suffixes)
+    if not images:
         raise InputError(f"{folder}: there is no image in this folder ({', '.join(sorted(suffixes))}).")
-    return files
+    return images
 
 
 _core_limits: list[int] = []
@@ -172,4 +178,5 @@ def run_batch(
     work: Callable[[Input], Result], inputs: Sequence[Input], progress: Progress = no_progress
 ) -> Batch[Result]:
     """Do `work` on every input in turn."""
-    return gather([item.path for item in inputs], enumerate(map(partial(attempt, work), inputs)), progress)
+    outcomes = (attempt(work, item) for item in inputs)
+    return gather([item.path for item in inputs], enumerate(outcomes), progress)

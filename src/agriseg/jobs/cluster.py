@@ -16,7 +16,7 @@ from distributed import Client, Future, KilledWorker, Security, rpc
 
 from agriseg.errors import ClusterError, InputError
 from agriseg.jobs.batch import Item, Progress, Refusal, Result, attempt
-from agriseg.jobs.executor import Spread
+from agriseg.jobs.executor import Spread, no_files
 from agriseg.jobs.outputs import scratch_near
 from agriseg.jobs.worker import WORKER_DIED, Sender, report_progress, value_of
 
@@ -45,8 +45,9 @@ def open_cluster(scheduler: str | Client, output: Path) -> Iterator["Cluster"]:
 def _connect(address: str) -> Client:
     async def greet() -> None:
         async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
-            if (await asyncio.wait_for(scheduler.identity(), CONNECT_S))["type"] != "Scheduler":
-                raise ValueError
+            identity = await asyncio.wait_for(scheduler.identity(), CONNECT_S)
+        if identity["type"] != "Scheduler":
+            raise ValueError(f"a {identity['type']} answers")
 
     try:
         # Client waits for ever on a port that is open but silent. A notebook's thread already has a loop.
@@ -69,7 +70,8 @@ class Cluster:
         self._events: SimpleQueue[Future[Any] | Callable[[], None]] = SimpleQueue()
         self._running: dict[str, tuple[Future[Any], int]] = {}
         self._topics: list[str] = []
-        self._threads, self._looked, self._last_staffed = 0, 0.0, time.monotonic()
+        self._threads = 0
+        self._looked = self._last_staffed = time.monotonic()
         self._look(NO_WORKER_S)
 
     @property
@@ -81,9 +83,11 @@ class Cluster:
 
     def relayed(self, progress: Progress) -> Progress:
         def pass_on(event: tuple[float, dict[str, Any]]) -> None:
-            self._events.put(partial(progress, event[1]["task"], event[1]["share"]))
+            _, report = event
+            self._events.put(partial(progress, report["task"], report["share"]))
 
-        self._topics.append(topic := f"agriseg-{uuid4().hex}")
+        topic = f"agriseg-{uuid4().hex}"
+        self._topics.append(topic)
         self._client.subscribe_topic(topic, pass_on)
         return partial(report_progress, topic)
 
@@ -91,11 +95,12 @@ class Cluster:
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],
-        reads: Callable[[Item], Iterable[Path]] = lambda item: (),
+        reads: Callable[[Item], Iterable[Path]] = no_files,
     ) -> Iterator[tuple[int, Result | Refusal]]:
         numbered = enumerate(items)
         while True:
-            for number, item in islice(numbered, max(0, _WAITING_PER_SLOT * self.slots - len(self._running))):
+            room = max(0, _WAITING_PER_SLOT * self.slots - len(self._running))
+            for number, item in islice(numbered, room):
                 # A file that is missing here too is the item's fault, not the worker's.
                 self._start(partial(work, item), number, [path for path in reads(item) if path.exists()])
             if not self._running:

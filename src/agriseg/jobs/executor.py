@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from agriseg.errors import InputError
+from agriseg.errors import missing_extra
 from agriseg.jobs.batch import Item, Progress, Refusal, Result, attempt, in_threads
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Spread(Protocol):
     ) -> Generator[Result, None, None]: ...
 
 
-def _nothing(item: object) -> Iterable[Path]:
+def no_files(item: object) -> Iterable[Path]:
     return ()
 
 
@@ -51,7 +51,7 @@ class Executor(Protocol):
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],
-        reads: Callable[[Item], Iterable[Path]] = _nothing,
+        reads: Callable[[Item], Iterable[Path]] = no_files,
     ) -> Iterator[tuple[int, Result | Refusal]]:
         """Yield each item's number and outcome, in any order. An item may be run again if a worker dies.
 
@@ -76,7 +76,7 @@ class Threads:
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],
-        reads: Callable[[Item], Iterable[Path]] = _nothing,
+        reads: Callable[[Item], Iterable[Path]] = no_files,
     ) -> Iterator[tuple[int, Result | Refusal]]:
         return enumerate(in_threads(partial(attempt, work), items, self.slots))
 
@@ -88,9 +88,7 @@ def open_executor(scheduler: Scheduler, output: Path, threads: int = 1) -> Itera
         yield Threads(threads)
         return
     if not find_spec("distributed"):
-        raise InputError(
-            '--scheduler needs Dask. Install it from the agriseg folder: pip install ".[cluster]"'
-        )
+        raise missing_extra("--scheduler", "Dask", "cluster")
     from agriseg.jobs.cluster import open_cluster
 
     with open_cluster(scheduler, output) as cluster:

@@ -25,7 +25,8 @@ class History:
 
     def save(self, content: bytes) -> None:
         versions = self._versions()
-        _write(self.folder / f"{int(versions[-1].name) + 1 if versions else 0:08}", _read(self.path))
+        number = int(versions[-1].name) + 1 if versions else 0
+        _write(self.folder / f"{number:08}", _read(self.path))
         self._replace(content)
         for version in self._versions()[: -self.steps]:
             version.unlink()

@@ -42,9 +42,10 @@ def require_writable(destination: Path) -> None:
 def remove_unfinished(destination: Path) -> None:
     """Remove the drafts of `destination` that killed processes have left."""
     destination = destination.resolve()
+    pattern = f"{_scratch_prefix(destination)}*"
     for parent in (destination, *destination.parents):
         with suppress(OSError):
-            for scratch in list(parent.glob(f"{_scratch_prefix(destination)}*")):
+            for scratch in list(parent.glob(pattern)):
                 # Moved first, so that a process that still lives cannot finish with half a draft.
                 shutil.rmtree(scratch.rename(f"{scratch}-left"))
 
@@ -82,7 +83,8 @@ def _replace_contents(draft: Path, destination: Path, outdated: Collection[str])
     moves = [(entry, shelf) for entry in old] + [(entry, destination) for entry in draft.iterdir()]
     with ExitStack() as undo:
         for entry, folder in moves:
-            undo.callback(entry.rename(folder / entry.name).rename, entry)
+            moved = entry.rename(folder / entry.name)
+            undo.callback(moved.rename, entry)
         undo.pop_all()
 
 

@@ -35,11 +35,9 @@ class Sender:
         self, client: Client, work: Callable[[], Any], reads: Sequence[Path] = (), priority: int = 0
     ) -> "Future[Any]":
         needed = {str(self.beacon): str(self.output)} | {str(path): str(path) for path in reads}
-        task = _checked(
-            version("agriseg"),
-            needed,
-            pickle.dumps(partial(_plainly, code_digest(), cloudpickle.dumps(work))),
-        )
+        # Each layer is unpickled only after the one around it has found the worker fit for that.
+        same_build_only = partial(_run_if_same_build, code_digest(), cloudpickle.dumps(work))
+        task = _checked(version("agriseg"), needed, pickle.dumps(same_build_only))
         return client.submit(task, key=f"agriseg{priority}-{uuid4().hex}", priority=priority)
 
     def spread(
@@ -79,10 +77,8 @@ def _checked(wanted: str, needed: dict[str, str], pickled: bytes) -> Callable[[]
         except metadata.PackageNotFoundError:
             found = "no agriseg"
         if found != f"agriseg {wanted}":
-            return (
-                f"{worker} has {found}, but this is {wanted}. Install the same version on every worker.",
-                None,
-            )
+            advice = "Install the same version on every worker."
+            return f"{worker} has {found}, but this is {wanted}. {advice}", None
         for path, shown in needed.items():
             if not Path(path).exists():
                 advice = "Keep inputs and -o on a disk that every worker has at the same path."
@@ -95,7 +91,7 @@ def _checked(wanted: str, needed: dict[str, str], pickled: bytes) -> Callable[[]
     return task
 
 
-def _plainly(code: str, pickled: bytes) -> Any:
+def _run_if_same_build(code: str, pickled: bytes) -> Any:
     """Errors that are meant for the user come back as values, which keeps them out of the workers' logs."""
     if code != code_digest():
         return ClusterError(

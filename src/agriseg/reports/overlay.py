@@ -35,6 +35,5 @@ def overlay_uri(
 
 
 def _rims(ids: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(
-        cv2.morphologyEx(ids.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    )
+    spread = cv2.morphologyEx(ids.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return np.asarray(spread > 0)

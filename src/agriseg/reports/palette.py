@@ -31,9 +31,12 @@ _GOLDEN_TURN = 0.381966
 def class_colours(classes: Sequence[str]) -> list[Colour]:
     colours: list[Colour] = []
     for number, name in enumerate(classes):
-        red, green, blue = (
-            round(255 * part) for part in colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.6, 0.85)
-        )
         wishes = (_BY_NAME.get(name.casefold()), *_OTHERS)
-        colours.append(next((wish for wish in wishes if wish and wish not in colours), (red, green, blue)))
+        unused = [colour for colour in wishes if colour and colour not in colours]
+        colours.append(unused[0] if unused else _spread_hue(number))
     return colours
+
+
+def _spread_hue(number: int) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.6, 0.85)
+    return round(255 * red), round(255 * green), round(255 * blue)
