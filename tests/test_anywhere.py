@@ -13,7 +13,7 @@ import watched
 from label_scenes import MASK, picture, write
 from parsers import LEAVES, polygons
 
-from agriseg.cli.main import app
+from agriseg.cli.main import COMMANDS
 
 BASE = [
     "demo",
@@ -100,8 +100,7 @@ def offences_of(commands, folder, missing=()):
 
 
 def test_every_command_is_watched():
-    names = {command.name or command.callback.__name__ for command in app.registered_commands}
-    assert {command.split()[0] for command in BASE + EXTRAS} == names
+    assert {command.split()[0] for command in BASE + EXTRAS} == set(COMMANDS)
 
 
 def test_the_base_install_needs_no_network_no_extra_and_no_linux(folder):

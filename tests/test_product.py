@@ -1,12 +1,12 @@
+import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import agriseg
-from agriseg.cli.main import app
-
-COMMANDS = [command.name or command.callback.__name__ for command in app.registered_commands]
+from agriseg.cli.main import COMMANDS
 
 
 def run_without(modules, *arguments):
@@ -46,5 +46,18 @@ def test_every_command_gives_an_example(cli, command):
     assert f"agriseg {command}" in cli(command, "--help")[1].partition("Example")[2]
 
 
-def test_every_public_name_resolves():
-    assert all(callable(getattr(agriseg, name)) for name in agriseg.__all__)
+def test_every_public_name_resolves_and_is_known_to_type_checkers():
+    nodes = ast.walk(ast.parse(Path(agriseg.__file__).read_text("utf-8")))
+    declared = {node.asname for node in nodes if isinstance(node, ast.alias) and node.asname}
+    assert declared == set(dir(agriseg))
+    assert all(getattr(agriseg, name).__name__ == name for name in declared)
+
+
+def test_the_package_can_be_browsed_without_its_extras():
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'nicegui', 'uvicorn'])); "
+        "from agriseg import *; import agriseg; help(agriseg)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert b"map_field(" in result.stdout
+    assert b"Training needs torch" in result.stdout

@@ -1,22 +1,20 @@
 """`agriseg demo`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 import agriseg
 from agriseg.cli.console import progress_bars
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path(
-        "agriseg-demo"
-    ),
+    output: Annotated[str, Option("--output", "-o", metavar="DIR", help="Where to write.")] = "agriseg-demo",
 ) -> None:
     """Map a field and measure leaves, offline, on generated scenes.
 
-    Example: agriseg demo -o agriseg-demo
+    Example: agriseg demo -o demo
     """
     with progress_bars() as progress:
         result = agriseg.run_demo(output, progress=progress)

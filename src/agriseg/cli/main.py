@@ -6,6 +6,7 @@ import io
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 
 import typer
 
@@ -24,6 +25,22 @@ from agriseg.cli.sheet import sheet
 from agriseg.cli.train import train
 from agriseg.errors import InputError
 
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "app": web_app,
+    "map": map_rasters,
+    "prescribe": prescribe,
+    "measure": measure,
+    "sheet": sheet,
+    "growth": growth,
+    "inspect": inspect,
+    "train": train,
+    "predict": predict,
+    "evaluate": evaluate,
+    "export": export,
+    "compare": compare,
+}
+
 app = typer.Typer(
     help="Weed maps, spray prescriptions and leaf measurements from crop imagery.\n\nExample: agriseg demo",
     no_args_is_help=True,
@@ -31,21 +48,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-app.command()(demo)
-app.command("app")(web_app)
-app.command("map")(map_rasters)
-app.command()(prescribe)
-app.command()(measure)
-app.command()(growth)
-app.command()(inspect)
-app.command()(sheet)
-app.command()(train)
-app.command()(predict)
-app.command()(evaluate)
-app.command()(export)
-app.command()(compare)
+for name, command in COMMANDS.items():
+    # Left to itself, typer cuts the summary off at the end of the line.
+    app.command(name, short_help=str(command.__doc__).splitlines()[0])(command)
 
 
 def main() -> None:
