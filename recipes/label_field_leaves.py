@@ -1,4 +1,4 @@
-"""Model-label field photos of leaves with SAM 2.1. Needs `pip install transformers`.
+"""Model-label field photos of leaves with SAM 2.1. Needs the `[train]` extra.
 
     python recipes/label_field_leaves.py DATA/field-leaves LABELS
 
@@ -6,13 +6,13 @@ SAM's raw candidates go to LABELS/raw and are reused, so a run resumes and filte
 LABELS/<crop>/<photo>.png holds 0 for ground, 1 for the main leaf, 2 and up for others, 255 for unknown.
 """
 
-import argparse
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+import typer
+from PIL import Image
 
 SAM = "facebook/sam2.1-hiera-tiny"
 SAM_SIDE_PX = 512  # The photos have 448 px a side, so SAM's usual 1024 px adds cost and no detail.
@@ -31,7 +31,7 @@ REJECTED = {
 
 
 def read_rgb(path):
-    return cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
 
 
 def greenness(rgb):
@@ -99,17 +99,14 @@ def photo_names(photos):
     return sorted(path.relative_to(photos).with_suffix("").as_posix() for path in photos.glob("*/*.jpg"))
 
 
-def propose_all(photos, output, seconds):
-    """Store candidates for the photos that have none yet, until the time is up."""
-    deadline = time.monotonic() + seconds
+def propose_all(photos, output):
+    """Store candidates for the photos that have none yet."""
     waiting = [name for name in photo_names(photos) if not (output / "raw" / f"{name}.npz").exists()]
     sam = load_sam() if waiting else None
-    while waiting and time.monotonic() < deadline:
-        name = waiting.pop(0)
+    for name in waiting:
         path = output / "raw" / f"{name}.npz"
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(path, **propose(sam, read_rgb(photos / f"{name}.jpg")))
-    print(f"{len(waiting)} photos still need SAM")
 
 
 @dataclass(frozen=True)
@@ -200,7 +197,7 @@ def label_all(photos, output):
             ids = label(read_rgb(photos / f"{name}.jpg"), np.load(raw))
             if ids is not None:
                 path.parent.mkdir(exist_ok=True)
-                cv2.imwrite(str(path), ids)
+                Image.fromarray(ids).save(path)
 
 
 def is_reserved(name):
@@ -209,11 +206,10 @@ def is_reserved(name):
     return int(number) >= 48 if crop == "chilli" else int(number) % 55 >= 44
 
 
+def main(photos: Path, output: Path) -> None:
+    propose_all(photos, output)
+    label_all(photos, output)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="the field-leaves folder")
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop SAM after this long")
-    arguments = parser.parse_args()
-    propose_all(arguments.photos, arguments.output, arguments.seconds)
-    label_all(arguments.photos, arguments.output)
+    typer.run(main)

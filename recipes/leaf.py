@@ -11,9 +11,8 @@ import leaf_data
 import typer
 
 import agriseg
-from agriseg.training.recipe import Recipe
 
-RECIPE = Recipe(
+RECIPE = agriseg.Recipe(
     crop_px=224,
     batch=8,
     learning_rate=2e-3,

@@ -6,8 +6,6 @@ DATA holds cutouts, coffee, backgrounds and field-leaves; LABELS is what label_f
 A sample is a JPEG and a PNG whose channels are classes, leaf ids and the main leaf (255 if it has none).
 """
 
-import argparse
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,11 +13,13 @@ from pathlib import Path
 import cv2
 import leaf_photos
 import numpy as np
+import typer
 from label_field_leaves import is_reserved, read_rgb
 from PIL import Image
 
 from agriseg.datasets.sample import Dataset, Labels, Sample
 from agriseg.imagery.pixels import NODATA, ArrayImagery, Pixels
+from agriseg.jobs.batch import core_count
 from agriseg.simulation.leaf_canvas import LeafScene
 from agriseg.simulation.leaf_cutouts import CLASSES
 from agriseg.simulation.leaf_scenes import leaf_scene
@@ -48,7 +48,7 @@ def save(path, scene):
     Image.fromarray(scene.rgb).save(f"{path}.jpg", quality=96, subsampling=0)
     target = np.full_like(scene.classes, NODATA) if scene.target is None else scene.target
     labels = np.dstack([scene.classes, scene.instances, target]).astype(np.uint8)
-    cv2.imwrite(f"{path}.png", labels[..., ::-1])
+    Image.fromarray(labels).save(f"{path}.png")
 
 
 def shrunk(photo):
@@ -97,7 +97,7 @@ def save_scene(output, materials, kind, number):
 def save_scenes(output, materials):
     jobs = [(kind, number) for kind, count in SCENES.items() for number in range(count)]
     cv2.setNumThreads(1)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         list(pool.map(lambda job: save_scene(output, materials, *job), jobs))
 
 
@@ -133,10 +133,10 @@ def reserved(folder):
     return Dataset(Path(folder), CLASSES, samples(Path(folder) / "reserved"))
 
 
+def main(data: Path, labels: Path, output: Path) -> None:
+    output.mkdir(parents=True)  # Samples left from another build could leak across the split.
+    save_scenes(output, save_real(data, labels, output))
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for argument in ("data", "labels", "output"):
-        parser.add_argument(argument, type=Path)
-    arguments = parser.parse_args()
-    arguments.output.mkdir(parents=True)  # Samples left from another build could leak across the split.
-    save_scenes(arguments.output, save_real(arguments.data, arguments.labels, arguments.output))
+    typer.run(main)

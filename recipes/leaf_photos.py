@@ -13,35 +13,7 @@ from agriseg.simulation.leaf_cutouts import LEAF, LESION, cut_out, resized
 from agriseg.simulation.leaf_species import Materials
 
 # Positions, in name order, of the `backgrounds` in which no single leaf can be made out.
-BARE = (
-    3,
-    26,
-    30,
-    33,
-    40,
-    45,
-    46,
-    47,
-    48,
-    49,
-    50,
-    51,
-    53,
-    59,
-    60,
-    61,
-    62,
-    64,
-    65,
-    79,
-    82,
-    89,
-    90,
-    92,
-    93,
-    96,
-    98,
-)
+BARE = (3, 26, 30, 33, 40, *range(45, 52), 53, *range(59, 63), 64, 65, 79, 82, 89, 90, 92, 93, 96, 98)
 # Species of `cutouts` whose many leaflets under one label would teach the model to merge leaves.
 COMPOUND = ("Class4_", "Class5_", "Class11_", "Class26_", "Class36_", "Class37_", "IMG")
 CUTOUT_PX = 300
@@ -75,10 +47,8 @@ def coffee_photos(data):
 def field_photos(data, labels):
     for name in photo_names(data / "field-leaves"):
         if (labels / f"{name}.png").exists():
-            rgb, ids = (
-                read_rgb(data / "field-leaves" / f"{name}.jpg"),
-                np.array(Image.open(labels / f"{name}.png")),
-            )
+            rgb = read_rgb(data / "field-leaves" / f"{name}.jpg")
+            ids = np.array(Image.open(labels / f"{name}.png"))
             instances = np.where(ids == UNKNOWN, 0, ids).astype(np.int32)
             classes = classes_by_colour(rgb, instances)
             classes[ids == UNKNOWN] = NODATA
@@ -104,10 +74,8 @@ def without_rim(rgb, mask):
     colours = lab(rgb) * (0.35, 1, 1)  # Lightness counts for less, so that shadows stay ground.
     core = cv2.erode(mask.view(np.uint8), disc(6)).view(bool)
     around = cv2.dilate(mask.view(np.uint8), disc(5)).view(bool) & ~mask
-    leaf, ground = (
-        np.median(colours[core if core.any() else mask], axis=0),
-        np.median(colours[around], axis=0),
-    )
+    leaf = np.median(colours[core if core.any() else mask], axis=0)
+    ground = np.median(colours[around], axis=0)
     kept = core | (mask & ((colours - (leaf + ground) / 2) @ (leaf - ground) > 0))
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(kept.view(np.uint8))
     return pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
@@ -125,9 +93,8 @@ def lifted(photo):
 def is_whole(mask):
     """Not cut by the frame, nor dented by a thumb."""
     on_frame = mask[[0, -1]].sum() + mask[:, [0, -1]].sum()
-    return on_frame < 25 and mask.sum() > 0.92 * cv2.contourArea(
-        cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
-    )
+    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return on_frame < 25 and mask.sum() > 0.92 * cv2.contourArea(hull)
 
 
 def largest_bare_square(photo):

@@ -86,9 +86,8 @@ def calibrate(path: Path, scenes: list[tuple[NDArray[np.uint8], NDArray[np.uint8
             layer.reset_running_stats()
             layer.momentum = None
     with torch.no_grad():
-        for batch in zip(
-            torch.tensor(np.stack(images)).split(12), torch.tensor(present).float().split(12), strict=True
-        ):
+        inputs = torch.tensor(np.stack(images)), torch.tensor(present).float()
+        for batch in zip(*(tensor.split(12) for tensor in inputs), strict=True):
             network(*batch)
         network.classifier.get_parameter("bias")[CLASSES.index("soil")] += SOIL_BIAS
     save_network(path, network.eval(), model.card)
@@ -106,7 +105,6 @@ def main(
         generated = pool.map(generate, [(seed, index) for index in range(scenes)], chunksize=16)
         samples = tuple(as_sample(f"scene-{index}", *scene) for index, scene in enumerate(generated))
         large = list(pool.map(partial(generate, side_px=512), [(seed, index, 1) for index in range(60)]))
-    from agriseg.training.recipe import Recipe
 
     result = agriseg.train(
         Dataset(Path("generated"), CLASSES, samples[VALIDATION_SCENES:], samples[:VALIDATION_SCENES]),
@@ -116,7 +114,7 @@ def main(
         minutes=minutes,
         seed=seed,
         start_from=start_from,
-        recipe=Recipe(
+        recipe=agriseg.Recipe(
             crop_px=CROP_PX,
             batch=5,
             learning_rate=learning_rate,
