@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint wheel benchmark
+.PHONY: demo test test-slow lint docs wheel benchmark
 
 demo: .venv/base.installed
 	$(BIN)/agriseg demo
@@ -17,6 +17,9 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/base.installed
+	$(BIN)/python docs/write_cli.py
 
 wheel:
 	PYTHON=$(PYTHON) bash .ci/wheel
