@@ -3,6 +3,8 @@ import json
 import re
 import subprocess
 import sys
+import threading
+import warnings
 
 import numpy as np
 import pyogrio.raw
@@ -13,10 +15,12 @@ from affine import Affine
 from fakes import colour_model
 from mosaics import ONE_CM, UTM, noise, write_mosaic
 from PIL import Image
+from rasterio.env import get_gdal_config
 from rasterio.features import rasterize
 
 from agriseg import InputError, map_field, prescribe
 from agriseg.field import patch_file, preview
+from agriseg.field.job import MapJob
 from agriseg.imagery.pixels import tile
 from agriseg.models.card import Scaling
 from agriseg.models.windows import Block
@@ -331,3 +335,17 @@ def test_a_table_of_flights_goes_when_one_of_them_is_mapped_anew(tmp_path, model
     assert not (out / "zones_by_date.csv").exists()
     map_field(rasters, out, **options)
     assert len(table(out / "zones_by_date.csv")) == 2
+
+
+def test_small_mosaics_mapped_side_by_side_equal_those_mapped_alone(tmp_path, model, monkeypatch):
+    monkeypatch.setattr("agriseg.field.map.core_count", lambda: 2)
+    threads, run = set(), MapJob.run
+    monkeypatch.setattr(MapJob, "run", lambda job: threads.add(threading.get_ident()) or run(job))
+    files = [mosaic(tmp_path / f"{n}.tif", np.roll(SCENE, 9 * n, 2), crs=None) for n in range(6)]
+    cache, filters = get_gdal_config("GDAL_CACHEMAX"), list(warnings.filters)
+    batch = map_field(files, tmp_path / "maps", model=model, bands="red,green,nir")
+    assert len(threads) == 2
+    assert (get_gdal_config("GDAL_CACHEMAX"), warnings.filters) == (cache, filters)
+    for number, made in enumerate(batch.results):
+        np.testing.assert_array_equal(band(made.folder / "classes.tif"), np.roll(TRUTH, 9 * number, 1))
+    assert len(batch.results) == 6

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import agriseg
+from agriseg.models.file import NETWORK, read_member
+from agriseg.models.model import Model
 from agriseg.models.runtime import CPU, CUDA, _onnxruntime
 
 REMOTE = "AzureExecutionProvider"
@@ -66,3 +68,14 @@ def test_the_cpu_takes_over_from_a_gpu_that_fails(install):
     asked = install(CUDA, CPU, works=False)
     with pytest.warns(UserWarning, match="out of memory"):
         assert (run_twice(), asked) == (CPU, [[CUDA, CPU], [CPU]])
+
+
+def test_a_network_that_waits_on_disk_gives_the_same_at_its_usual_size_and_at_others(monkeypatch):
+    plain = agriseg.load_model("leaf")
+    monkeypatch.setattr("agriseg.models.runtime._LARGEST_HELD_BYTES", 1000)
+    card = plain.card.model_copy(update={"fixed_window": True, "window_px": 64})
+    fixed = Model(plain.path, "leaf", card, read_member(plain.path, NETWORK))
+    for size in ((64, 64), (64, 96)):
+        image = np.random.default_rng(0).normal(size=(3, *size)).astype(np.float32)
+        results = [model.run(image, card.bands)["logits"] for model in (plain, fixed)]
+        np.testing.assert_allclose(*results, atol=1e-3)

@@ -7,7 +7,7 @@ import pytest
 
 from agriseg.field.rows import shows_rows
 from agriseg.imagery.pixels import ArrayImagery, Pixels
-from agriseg.models.model import load_model
+from agriseg.models.model import Model, load_model
 from agriseg.models.windows import Segmentation
 from agriseg.simulation.field import BANDS, render_field
 from agriseg.simulation.field_plants import WEED, Stand, random_species
@@ -54,3 +54,13 @@ def test_crop_and_weed_are_told_apart_with_any_camera(sowing, bands):
 )
 def test_rows_are_found_in_row_crops_alone(sowing, straw_per_m2, found):
     assert shows_rows(segmentation(field(sowing, straw_per_m2)), (0.01, 0.01)) is found
+
+
+def test_a_scene_of_one_window_goes_through_the_network_once(monkeypatch):
+    runs, run = [], Model.run
+    monkeypatch.setattr(Model, "run", lambda *given, **options: runs.append(1) or run(*given, **options))
+    mapping = segmentation(field(Sowing("grass", 0.13, 0.05, 0.07)))
+    assert shows_rows(mapping, (0.01, 0.01)) is False
+    mapping.merge_plants()
+    (block,) = mapping.blocks()
+    assert (len(runs), set(np.unique(block.classes))) == (1, {0, 1})

@@ -19,7 +19,7 @@ def map_rasters(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Each raster gets a folder here.")],
     rasters: Annotated[
         list[str] | None,
-        Argument(metavar="RASTER...", help="Orthomosaics, photos, folders, or s3:// or https:// COGs."),
+        Argument(metavar="RASTER", help="Orthomosaics, photos, folders, or s3:// or https:// COGs."),
     ] = None,
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="A model file or a bundled name.")
@@ -99,9 +99,9 @@ def _show(result: "FieldMap") -> None:
     typer.echo(result.source)
     for name, origin in result.bands.items():
         typer.echo(f"  {name}: {origin}")
-    width = max(map(len, result.classes))
+    width, whole_ha = max(map(len, result.classes)), result.valid_area_ha or 0
     for name, figures in result.classes.items():
-        size = f"{figures.pixels:,} px" if figures.area_ha is None else format_area(figures.area_ha)
+        size = f"{figures.pixels:,} px" if figures.area_ha is None else format_area(figures.area_ha, whole_ha)
         typer.echo(f"  {name:<{width}} {size:>14} {figures.share:>7.1%}")
     if (rows := result.rows) and rows.spacing_m:
         typer.echo(f"  Rows {rows.spacing_m:g} m apart, with {rows.gaps:,} gaps, {rows.gaps_m:,} m in all")

@@ -10,12 +10,19 @@ from agriseg.field.job import MapJob
 from agriseg.field.mapping import MapOptions
 from agriseg.field.mosaics import Mosaic, Reading, find_mosaics
 from agriseg.field.summary import FieldMap, current_result
+from agriseg.imagery.bands import in_order
+from agriseg.imagery.gdal import block_cache, quietly_unreferenced
 from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import Batch, PathLike, Progress, Refusal, core_count, gather, no_progress
 from agriseg.jobs.executor import Executor, Scheduler, open_executor
 from agriseg.jobs.outputs import whole
 from agriseg.jobs.resume import Stamps, fingerprint
 from agriseg.models.model import Model, ModelLike, load_model
+from agriseg.models.windows import MOST_WORKERS
+
+_SMALL_MOSAIC_BYTES = 16 * 2**20
+_CACHE_BYTES = 256 * 2**20
+"""Until a mosaic is open, and tells what it needs."""
 
 
 def map_field(
@@ -50,11 +57,16 @@ def map_field(
         raise InputError("--inset trims plots, so it needs --zones and a length that is not negative.")
     output, loaded = local_path(output), load_model(model)
     options = MapOptions(_path(zones), float(inset_m), _path(boundary), indices, confidence, gates, tta)
-    mosaics = find_mosaics(rasters, output, Reading(None if bands is None else tuple(bands), sensor, gsd_m))
+    mosaics = find_mosaics(rasters, output, Reading(in_order(bands), sensor, gsd_m))
     has_table = zones is not None and len(mosaics) > 1
     if has_table:
         require_own_table(output / FLIGHTS_FILE, {str(mosaic.name) for mosaic in mosaics})
-    with open_executor(scheduler, output) as executor:
+    # GDAL's cache and Python's warnings are the whole process's: threads would restore each other's settings.
+    with (
+        block_cache(_CACHE_BYTES),
+        quietly_unreferenced(),
+        open_executor(scheduler, output, _side_by_side(mosaics)) as executor,
+    ):
         batch = _map_all(executor, mosaics, output, loaded, options, progress)
     if has_table and batch.results:
         flights = {result.folder.relative_to(output).as_posix(): result for result in batch.results}
@@ -65,6 +77,13 @@ def map_field(
 
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else local_path(path)
+
+
+def _side_by_side(mosaics: Sequence[Mosaic]) -> int:
+    """How many to map at once. A small mosaic has too few windows to keep several cores busy."""
+    are_small = all(0 < mosaic.size_bytes <= _SMALL_MOSAIC_BYTES for mosaic in mosaics)
+    threads = min(core_count(), MOST_WORKERS)
+    return threads if are_small and len(mosaics) >= 2 * threads else 1
 
 
 def _map_all(
@@ -80,6 +99,7 @@ def _map_all(
     current = [current_result(output / each.name, key) for each, key in zip(mosaics, prints, strict=True)]
     due = [number for number, result in enumerate(current) if result is None]
     split = _worth_splitting([mosaics[number] for number in due], executor.slots)
+    one_by_one = executor.slots == 1 and not executor.spread
     shared, relayed = options.spelled(executor.shared), executor.relayed(progress)
     jobs = [
         MapJob(
@@ -88,9 +108,9 @@ def _map_all(
             model,
             shared,
             prints[number],
-            cores=1 if executor.spread else core_count(),
+            cores=core_count() if one_by_one else 1,
             spread=executor.spread if is_split else None,
-            progress=relayed if is_split or not executor.spread else no_progress,
+            progress=relayed if one_by_one or (is_split and executor.spread) else no_progress,
         )
         for number, is_split in zip(due, split, strict=True)
     ]
@@ -117,6 +137,6 @@ def _fingerprint(mosaic: Mosaic, model: Model, options: MapOptions, stamps: Stam
 
 def _worth_splitting(mosaics: Sequence[Mosaic], slots: int) -> list[bool]:
     """Splitting costs a little, so it is for mosaics that would hold the batch up. URLs count as average."""
-    sizes = [sum(file.stat().st_size for file in each.local_files if file.exists()) for each in mosaics]
+    sizes = [each.size_bytes for each in mosaics]
     average = max(sum(sizes), 1) / max(sum(map(bool, sizes)), 1)
     return [(size or average) > average * len(mosaics) / (2 * slots) for size in sizes]

@@ -41,6 +41,11 @@ class Mosaic:
     def local_files(self) -> list[Path]:
         return [file for file in self.files.values() if isinstance(file, Path)]
 
+    @property
+    def size_bytes(self) -> int:
+        """0 for a URL."""
+        return sum(file.stat().st_size for file in self.local_files if file.exists())
+
     def spelled(self, spell: Callable[[Path], Path]) -> "Mosaic":
         files = {bands: spell(file) if isinstance(file, Path) else file for bands, file in self.files.items()}
         return replace(self, files=files)

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import warnings
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +11,7 @@ import shapely
 
 from agriseg.errors import InputError
 from agriseg.field.patches import PatchFinder, Polygons
+from agriseg.imagery.gdal import quietly_unreferenced
 from agriseg.imagery.ground import Grid
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
@@ -79,8 +79,7 @@ class PatchFile:
             lambda xy: xy[:, :1] * to_map[:, 0] + xy[:, 1:] * to_map[:, 1] + to_map[:, 2],
         )
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "'crs' was not provided")
+            with quietly_unreferenced():
                 pyogrio.raw.write(
                     str(self._draft),
                     shapely.to_wkb(placed),

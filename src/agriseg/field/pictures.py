@@ -53,7 +53,9 @@ class Painter:
         outside = (classes == NODATA).view(np.uint8)
         planes = []
         for plane, gain, blank in zip(values, self._gains, OUTSIDE, strict=True):
-            shown = cv2.convertScaleAbs(np.maximum(plane, 0, dtype=np.float32), alpha=gain)
+            shown = cv2.convertScaleAbs(
+                plane if plane.dtype.kind == "u" else np.maximum(plane, 0, dtype=np.float32), alpha=gain
+            )
             planes.append(cv2.copyTo(np.full_like(shown, blank), outside, shown))
         return image_uri(np.asarray(cv2.merge(planes), np.uint8))
 

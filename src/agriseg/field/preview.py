@@ -31,7 +31,7 @@ class Overview:
         )
         size = math.ceil(height / self.step), math.ceil(width / self.step)
         self.classes = np.full(size, NODATA, np.uint8)
-        self.values = np.zeros((3, *size), np.float32)
+        self.values: NDArray[Any] = np.zeros((3, *size), np.uint8)
 
     def add(self, block: Block) -> None:
         row, col, step = block.window.row, block.window.col, self.step
@@ -41,12 +41,12 @@ class Overview:
             return
         place = Window(math.ceil(row / step), math.ceil(col / step), *classes.shape).slices
         self.classes[place] = classes
+        stored = block.bands[self.bands[0]].dtype
+        kept = stored if stored in (np.uint8, np.uint16) else np.dtype(np.float32)
+        if self.values.dtype != kept:  # The first block with imagery tells the type.
+            self.values = np.zeros(self.values.shape, kept)
         for plane, band in zip(self.values, self.bands, strict=True):
-            values = block.bands[band]
-            values = (
-                values if values.dtype in (np.uint8, np.uint16) else values.astype(np.float32, copy=False)
-            )
-            plane[place] = cv2.blur(values, (step, step))[chosen]
+            plane[place] = cv2.blur(block.bands[band].astype(kept, copy=False), (step, step))[chosen]
 
 
 @dataclass(frozen=True)

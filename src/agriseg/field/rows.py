@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from agriseg.field.row_gaps import RowGaps
-from agriseg.imagery.pixels import NODATA, Window
+from agriseg.imagery.pixels import Window
 from agriseg.models.prepare import resize
-from agriseg.models.rows import CELL_M, NARROWEST_M, SOIL, TILE_CELLS, WIDEST_M, find_rows
+from agriseg.models.rows import CELL_M, NARROWEST_M, TILE_CELLS, WIDEST_M, find_rows
 from agriseg.models.windows import LARGEST_WINDOW_PX, Segmentation
 
 SMALLEST_SCENE_M = 2.5
@@ -51,13 +51,13 @@ def shows_rows(segmentation: Segmentation, pixel_sides_m: tuple[float, float] | 
         return None
     seen = grown = with_rows = 0
     for window in _spread_tiles(shape, pixel_sides_m):
-        classes = segmentation.classes_in(window)
-        if classes is None:
+        plants = segmentation.plants_in(window)
+        if plants is None:
             continue
         rows, cols = (
-            np.rint(np.multiply(classes.shape, pixel_sides_m) / CELL_M).clip(1, TILE_CELLS).astype(int)
+            np.rint(np.multiply(plants.shape, pixel_sides_m) / CELL_M).clip(1, TILE_CELLS).astype(int)
         )
-        cover = resize(((classes != SOIL) & (classes != NODATA)).astype(np.float32), (rows, cols))
+        cover = resize(plants.astype(np.float32), (rows, cols))
         has_rows = find_rows(cover) is not None
         seen, with_rows = seen + 1, with_rows + has_rows
         grown += has_rows or bool(cover.mean() >= _LEAST_COVER)

@@ -60,6 +60,11 @@ def _plain(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
+def in_order(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Names as Python's callers give them: in a list, or in one text as on the command line."""
+    return None if names is None else tuple(names.split(",") if isinstance(names, str) else names)
+
+
 def band_names(names: Sequence[str]) -> tuple[str, ...]:
     """Spell a user's band names the canonical way. A name that is not known, such as `height`, is kept."""
     canonical = tuple(

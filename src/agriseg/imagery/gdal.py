@@ -165,6 +165,7 @@ def quietly_unreferenced() -> Iterator[None]:
     """Images without a georeference are expected here."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        warnings.filterwarnings("ignore", "'crs' was not provided")  # pyogrio's
         yield
 
 

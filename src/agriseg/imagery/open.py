@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agriseg.errors import InputError
-from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, sensor_name
+from agriseg.imagery.bands import ALPHA, RGB, SENSORS, UNUSED, band_names, in_order, sensor_name
 from agriseg.imagery.ground import Grid, pixel_grid
 from agriseg.imagery.photo import PHOTO_SUFFIXES, open_photo
 from agriseg.imagery.pixels import Pixels, Window
@@ -36,7 +36,7 @@ def open_imagery(
     _require_possible(path, gsd_m)
     if bands is not None and sensor is not None:
         raise InputError(f"{path}: --bands and --sensor both name its bands. Pass only one of them.")
-    sensor = None if sensor is None else sensor_name(sensor)
+    bands, sensor = in_order(bands), None if sensor is None else sensor_name(sensor)
     names = SENSORS[sensor][0] if sensor else bands
     has_three_bands = len(names or RGB) == 3
     if (

@@ -84,6 +84,8 @@ class Raster:
         block_height, block_width = self.dataset.block_shapes[0]
         columns = self.width if block_width >= self.width else 2 * (_PASS_ROWS + block_width)
         pixels = columns * (_PASS_ROWS + 2 * block_height)
+        if self.dataset.driver in ("PNG", "JPEG"):  # To go back a row, these are decoded from the top again.
+            pixels = self.width * (self.height + _PASS_ROWS)
         if isinstance(self.path, Url):  # A block that is dropped would be downloaded again.
             pixels += _SAMPLED_BLOCKS * block_height * block_width
         needed = pixels * (pixel_bytes(self.dataset) + self._has_mask)

@@ -12,7 +12,8 @@ from agriseg.imagery.pixels import Imagery, Window
 
 TOLERATED_SHIFT_PX = 1.5
 _SIDE_PX = 128
-_PER_SIDE = 5
+_PER_SIDE = (2, 5)
+"""Views along each side of a small image, and of a large one."""
 _CLEAR_PEAK = 0.3
 
 
@@ -21,10 +22,7 @@ def band_shift_px(imagery: Imagery) -> float | None:
     visible = [band for band in imagery.bands if band in VISIBLE]
     if not visible or "nir" not in imagery.bands or min(imagery.height, imagery.width) < _SIDE_PX:
         return None
-    rows, cols = (
-        np.unique(np.linspace(0, size - _SIDE_PX, _PER_SIDE + 2, dtype=int)[1:-1]).tolist()
-        for size in (imagery.height, imagery.width)
-    )
+    rows, cols = _view_starts(imagery.height), _view_starts(imagery.width)
     reads = (
         imagery.read(Window(row, col, _SIDE_PX, _SIDE_PX), ["nir", *visible]) for row in rows for col in cols
     )
@@ -35,6 +33,11 @@ def band_shift_px(imagery: Imagery) -> float | None:
     ]
     shifts = [_typical_shift([(view[0], view[band + 1]) for view in views]) for band in range(len(visible))]
     return max((shift for shift in shifts if shift is not None), default=None)
+
+
+def _view_starts(length: int) -> list[int]:
+    count = np.clip(length // (2 * _SIDE_PX), *_PER_SIDE)
+    return sorted(set(np.linspace(0, length - _SIDE_PX, count + 2, dtype=int)[1:-1].tolist()))
 
 
 def _typical_shift(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> float | None:

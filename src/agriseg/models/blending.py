@@ -46,6 +46,10 @@ class WindowGrid:
             for col, width in self.cols.spans:
                 yield Window(row, col, height, width)
 
+    @property
+    def is_one_window(self) -> bool:
+        return all(axis.length <= axis.step + axis.overlap for axis in (self.rows, self.cols))
+
     def finished_part(self, window: Window) -> Window:
         """The part of a window that no later one covers. These parts cover the image once."""
         row, col, height, width = window

@@ -34,13 +34,13 @@ class Model:
         if _LOOP_NODE in network:
             raise damaged(path, "its network has a loop, which might never end")
         self.path, self.name, self.card = path, name, card
-        self._network = network
-        self.runtime = Runtime(network, path)
+        self._network_digest = hashlib.sha256(network)
+        self.runtime = Runtime(network, path, card.window_px if card.fixed_window else None)
 
     @cached_property
     def digest(self) -> str:
         """Differs whenever the card or the network does."""
-        digest = hashlib.sha256(self._network)
+        digest = self._network_digest.copy()
         digest.update(self.card.model_dump_json().encode())
         return digest.hexdigest()
 

@@ -4,9 +4,11 @@ import io
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from types import ModuleType
 from typing import Any
 
@@ -20,16 +22,24 @@ GPU_PROVIDERS: dict[str, dict[str, str]] = {
     "DmlExecutionProvider": {},
 }
 """Listed by name, because ONNX Runtime also offers a provider that calls a remote service."""
+_LARGEST_HELD_BYTES = 32 * 2**20
+"""A larger network waits on disk, since a session has its own copy."""
 
 Feed = Mapping[str, NDArray[np.float32]]
 
 
 class Runtime:
-    """Several threads may run it at once. `provider` is known after the first run."""
+    """Several threads may run it at once. `provider` is known after the first run.
 
-    def __init__(self, network: bytes, path: Path) -> None:
-        self._network, self._path = network, path
-        self._sessions: dict[int, Any] = {}
+    `usual_px` is the side of most inputs. A session that knows it beforehand fuses more operations.
+    """
+
+    def __init__(self, network: bytes, path: Path, usual_px: int | None = None) -> None:
+        self._path, self._usual_px = path, usual_px
+        self._network = SpooledTemporaryFile(_LARGEST_HELD_BYTES)  # noqa: SIM115 - closed with this object
+        weakref.finalize(self, self._network.close)
+        self._network.write(network)
+        self._sessions: dict[tuple[int, bool], Any] = {}
         self._gpu_session: Any = None
         self._lock = threading.Lock()
         self.provider: str | None = None
@@ -39,9 +49,10 @@ class Runtime:
             self.provider = self.provider or _best_provider()
             if self.provider != CPU and (results := self._try_gpu(self.provider, feed, outputs)):
                 return results
-            if threads not in self._sessions:
-                self._sessions[threads] = self._open(CPU, threads)
-        return _run(self._sessions[threads], feed, outputs)
+            kind = threads, feed["image"].shape[2:] == (self._usual_px, self._usual_px)
+            if kind not in self._sessions:
+                self._sessions[kind] = self._open(CPU, *kind)
+        return _run(self._sessions[kind], feed, outputs)
 
     def _try_gpu(self, provider: str, feed: Feed, outputs: Sequence[str]) -> list[NDArray[np.float32]] | None:
         try:
@@ -55,7 +66,7 @@ class Runtime:
         self.provider, self._gpu_session = CPU, None
         return None
 
-    def _open(self, provider: str, threads: int) -> Any:
+    def _open(self, provider: str, threads: int, has_usual_size: bool = False) -> Any:
         onnxruntime = _onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -67,13 +78,19 @@ class Runtime:
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(self._path)
         )
+        if has_usual_size:
+            for side in ("image_rows", "image_columns"):
+                options.add_free_dimension_override_by_name(side, self._usual_px)
         if provider == CUDA:
             with redirect_stdout(io.StringIO()):  # It prints what it misses, amid a command's own output.
                 onnxruntime.preload_dlls()  # Finds the CUDA libraries that pip installed.
         providers = [CPU] if provider == CPU else [(provider, GPU_PROVIDERS[provider]), CPU]
-        return onnxruntime.InferenceSession(
-            self._network, options, providers=providers, enable_fallback=False
+        self._network.seek(0)
+        session = onnxruntime.InferenceSession(
+            self._network.read(), options, providers=providers, enable_fallback=False
         )
+        session._model_bytes = None  # It would keep them only in order to fall back to another provider.
+        return session
 
 
 def _onnxruntime() -> ModuleType:

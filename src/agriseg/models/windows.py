@@ -14,11 +14,12 @@ from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.models.blending import Axis, Blender, Patch, Rim, WindowGrid, split_scores
 from agriseg.models.model import Model, Planes
-from agriseg.models.prepare import ground_shrink, padded, prepared, shrunk
+from agriseg.models.prepare import ground_shrink
 from agriseg.models.row_prior import weigh_by_rows
 from agriseg.models.rows import SOIL
 from agriseg.models.scaling import band_divisors
-from agriseg.models.scores import best_class, enlarge, probability_of_best
+from agriseg.models.scores import best_class, probability_of_best
+from agriseg.models.window_scores import Seen, WindowScorer
 
 USUAL_WINDOW_PX = 1536
 LARGEST_WINDOW_PX = 4096
@@ -90,14 +91,15 @@ class Segmentation:
         self.notes: list[str] = []
         self.bands = model.bands_in(imagery)
         self._read_bands = tuple(dict.fromkeys([*self.bands, *extra_bands]))
-        self._tta, self._inside, self._cores = tta, inside, cores or core_count()
-        self._outputs = ("logits", "gates") if gates else ("logits",)
+        self._inside, self._cores, self._gates = inside, cores or core_count(), gates
         self._check_resolution()
         # A whole number of input pixels per cell of the network's coarsest grid keeps all windows in step.
         tall, wide = (max(1, round(s * model.card.size_multiple)) for s in ground_shrink(model.card, imagery))
-        self._cell_px = tall, wide
         self._grid = WindowGrid(self._axis(imagery.height, tall), self._axis(imagery.width, wide))
         self.divisors = band_divisors(model.card.scaling, imagery, self.bands)
+        outputs = ("logits", "gates") if gates else ("logits",)
+        self._scorer = WindowScorer(model, self.divisors, (tall, wide), outputs, tta)
+        self._seen_whole: Seen | None = None
 
     def _check_resolution(self) -> None:
         card, gsd_m = self.model.card, self.imagery.gsd_m
@@ -142,7 +144,8 @@ class Segmentation:
         def score(read: _Read) -> Scored:
             if not read.wanted.any():
                 return Scored(read.window)
-            scores = self._scores(read.pixels, alone=workers == 1 and self._cores > 1)
+            seen = self._see(read, alone=workers == 1 and self._cores > 1)
+            scores = self._scorer.on_pixels(seen, self._logits(seen))
             middle, rim = split_scores(self._grid, read.window, scores)
             part = self._grid.finished_part(read.window)
             within = slice(part.height), slice(part.width)
@@ -169,13 +172,16 @@ class Segmentation:
                     self._fill(scored.block, seam)
                 yield scored.block
 
-    def classes_in(self, window: Window) -> NDArray[np.uint8] | None:
-        """A quick look at one window, without blending; None if none of it is wanted."""
-        read = self._read(window)
-        if not read.wanted.any():
+    def plants_in(self, window: Window) -> NDArray[np.bool_] | None:
+        """A quick look at any window, with a model that needs rows. None if none of it is wanted."""
+        whole = self.windows[0] if self._grid.is_one_window else window
+        read = self._read(whole)
+        within = window._replace(row=window.row - whole.row, col=window.col - whole.col).slices
+        if not read.wanted[within].any():
             return None
-        logits = self._scores(read.pixels, alone=self._cores > 1)[: len(self.card.classes)]
-        return np.where(read.wanted, best_class(logits)[0], np.uint8(NODATA))
+        seen = self._see(read, alone=self._cores > 1)
+        soil, plant = self._scorer.on_pixels(seen, _plants_merged(seen.outputs["logits"]))[:2]
+        return np.asarray(((plant > soil) & read.wanted)[within])
 
     def merge_plants(self) -> None:
         """From now on, give vegetation in place of crop and weed, for a scene without rows."""
@@ -184,61 +190,29 @@ class Segmentation:
 
     def _read(self, window: Window) -> _Read:
         pixels = self.imagery.read(window, self._read_bands)
-        clipped = self._inside is not None and pixels.valid.any()
-        return _Read(
-            window, pixels, pixels.valid & self._inside(window) if self._inside and clipped else pixels.valid
-        )
+        if self._inside is None or not pixels.valid.any():
+            return _Read(window, pixels, pixels.valid)
+        return _Read(window, pixels, pixels.valid & self._inside(window))
 
-    def _scores(self, pixels: Pixels, alone: bool) -> Planes:
-        """The logits, then any gate, on the window's own pixels."""
-        card = self.model.card
-        rows, cols = (slice(None), slice(None)) if card.fixed_window else self._imaged_part(pixels.valid)
-        part = Pixels(pixels.values[: len(self.bands), rows, cols], pixels.valid[rows, cols])
-        height, width = part.valid.shape
-        seen = shrunk(
-            height, width, (self._cell_px[0] / card.size_multiple, self._cell_px[1] / card.size_multiple)
-        )
-        size = padded(seen, card.window_px if card.fixed_window else card.size_multiple)
-        image = prepared(part, list(self.divisors.values()), self.bands, seen, size)
-        outputs = self._run(image.values, alone)
-        if card.needs_rows:
-            outputs["logits"] = self._by_rows(outputs["logits"], image.valid)
-        planes = [(plane, card.outputs[name]) for name, output in outputs.items() for plane in output]
-        scores = np.zeros((len(planes), *pixels.valid.shape), np.float32)
-        for score, (plane, stride) in zip(scores, planes, strict=True):
-            score[rows, cols] = enlarge(plane, stride, seen, (height, width))
-        return scores
+    def _see(self, read: _Read, alone: bool) -> Seen:
+        """An image of one window goes through the network once, however often it is looked at."""
+        seen = self._seen_whole or self._scorer.see(read.pixels, alone)
+        if self._grid.is_one_window:
+            self._seen_whole = seen
+        return seen
 
-    def _by_rows(self, logits: Planes, valid: NDArray[np.bool_]) -> Planes:
-        if not self.card.needs_rows:
-            return np.stack([logits[SOIL], logits[SOIL + 1 :].max(axis=0)])
-        if self.imagery.gsd_m and self.card.gsd_m:
-            return weigh_by_rows(logits, valid, self.card.gsd_m * self.card.outputs["logits"])
+    def _logits(self, seen: Seen) -> Planes:
+        logits, card = seen.outputs["logits"], self.model.card
+        if card.needs_rows and not self.card.needs_rows:
+            return _plants_merged(logits)
+        if card.needs_rows and card.gsd_m and self.imagery.gsd_m:
+            return weigh_by_rows(logits, seen.valid, card.gsd_m * card.outputs["logits"])
         return logits
-
-    def _imaged_part(self, valid: NDArray[np.bool_]) -> tuple[slice, slice]:
-        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(valid).view(np.uint8))
-        return slice(top - top % self._cell_px[0], top + height), slice(
-            left - left % self._cell_px[1], left + width
-        )
-
-    def _run(self, image: Planes, alone: bool) -> dict[str, Planes]:
-        outputs = self.model.run(image, self.bands, self._outputs, alone=alone)
-        views = [(turns, flip) for flip in (1, -1) for turns in range(4)][1:] if self._tta else []
-        for turns, flip in views:
-            view = np.ascontiguousarray(np.rot90(image[:, ::flip], turns, (1, 2)))
-            for name, output in self.model.run(view, self.bands, self._outputs, alone=alone).items():
-                outputs[name] += np.rot90(output, -turns, (1, 2))[:, ::flip]
-        for total in outputs.values():
-            total /= len(views) + 1
-        return outputs
 
     def _blank(self, part: Window, wanted: NDArray[np.bool_], values: NDArray[Any]) -> Block:
         outside = (~wanted).view(np.uint8) * np.uint8(NODATA)
         bands = dict(zip(self._read_bands, values, strict=True))
-        return Block(
-            part, outside, outside.copy(), outside.copy() if "gates" in self._outputs else None, bands
-        )
+        return Block(part, outside, outside.copy(), outside.copy() if self._gates else None, bands)
 
     def _fill(self, block: Block, patch: Patch) -> None:
         place, scores = patch
@@ -258,6 +232,10 @@ class Segmentation:
         block.confidence[place.slices] |= _percent(probability_of_best(logits, highest))
         if block.nir_reliance is not None:
             block.nir_reliance[place.slices] |= _percent(1 - scores[-1])
+
+
+def _plants_merged(logits: Planes) -> Planes:
+    return np.stack([logits[SOIL], logits[SOIL + 1 :].max(axis=0)])
 
 
 def _percent(share: NDArray[np.float32]) -> NDArray[np.uint8]:
