@@ -1,11 +1,10 @@
 """Class ids for images, as PNG files in a folder or a zip."""
 
-import io
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -19,8 +18,10 @@ from agriseg.datasets.with_nir import WithNir
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
 from agriseg.imagery.pixels import Imagery
-from agriseg.jobs.batch import Batch, Input, PathLike, Progress, find_inputs, no_progress, run_batch
+from agriseg.imagery.url import local_path
+from agriseg.jobs.batch import Batch, Input, PathLike, Progress, find_inputs, listed, no_progress
 from agriseg.jobs.outputs import require_own_result, source_id, whole
+from agriseg.jobs.side_by_side import run_side_by_side
 from agriseg.models.classify import LARGEST_PHOTO_PIXELS, classify
 from agriseg.models.model import ModelLike, load_model
 from agriseg.scoring.counting import id_table
@@ -56,8 +57,7 @@ def predict(
     the zip has that challenge's ids, and so is a submission.
     """
     loaded, output = load_model(model), Path(output)
-    given = [images] if isinstance(images, str | os.PathLike) else images
-    inputs = find_inputs([tiles_in(Path(path)) for path in given], IMAGE_SUFFIXES, output)
+    inputs = find_inputs([tiles_in(local_path(path)) for path in listed(images)], IMAGE_SUFFIXES, output)
     # A class called water does not make a model the challenge's.
     are_tiles = any(TILE_OF_FIELD.search(item.path.stem) for item in inputs)
     official = official_ids(loaded.card.classes) if are_tiles else None
@@ -81,7 +81,7 @@ def predict(
 
     if output.suffix.lower() == ".zip":
         return _into_zip(segment, inputs, output, official or range(len(loaded.card.classes)), progress)
-    return run_batch(lambda item: _into_folder(segment, item, output), inputs, progress)
+    return run_side_by_side(lambda item: _into_folder(segment, item, output), inputs, progress)
 
 
 def _into_folder(segment: _Segment, item: Input, folder: Path) -> Prediction:
@@ -104,17 +104,24 @@ def _into_zip(
     if path.exists() and _zip_comment(path) != record:
         raise InputError(f"{path}: this exists and was not made from these images. Choose another -o.")
 
-    def add(item: Input) -> Prediction:
-        result, png = Prediction(item.path, path / f"{item.name}.png", []), io.BytesIO()
-        fromarray(id_table(ids)[segment(item.path, result.notes)]).save(png, "PNG")
-        archive.writestr(f"{item.name}.png", png.getvalue())
-        return result
+    with whole(path) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
 
-    with whole(path) as draft, ZipFile(draft, "w") as archive:
-        archive.comment = record
-        batch = run_batch(add, inputs, progress)
+        def add(item: Input) -> Prediction:
+            result = Prediction(item.path, path / f"{item.name}.png", [])
+            png = Path(scratch, f"{item.name}.png")
+            png.parent.mkdir(parents=True, exist_ok=True)
+            fromarray(id_table(ids).take(segment(item.path, result.notes))).save(png)
+            return result
+
+        batch = run_side_by_side(add, inputs, progress)
         if not batch.results:
             raise InputError(batch.failures[0].message)
+        # Filled last, so that its order does not depend on the threads.
+        with ZipFile(draft, "w") as archive:
+            archive.comment = record
+            for result in batch.results:
+                name = result.mask.relative_to(path)
+                archive.write(scratch / name, name)
     return batch
 
 

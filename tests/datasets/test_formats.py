@@ -19,6 +19,7 @@ from label_scenes import (
     labelme_file,
     paletted,
     picture,
+    run_lengths,
     save,
     save_raster,
     whole_labels,
@@ -28,7 +29,8 @@ from label_scenes import (
 from PIL import Image
 
 from agriseg.datasets.open import open_dataset, read_dataset
-from agriseg.datasets.outlines import Outline, draw, ring
+from agriseg.datasets.outlines import Outline, draw
+from agriseg.datasets.pieces import Runs, rectangle, ring
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 
@@ -233,6 +235,7 @@ def test_palettes_that_differ_between_files_are_read_by_colour(tmp_path):
         'name,r,g,b\n"background",0,0,0\ncrop,0,255,0\nweed,255,0,0',
         "Field trial\nClass name\nbackground\ncrop\nweed",
         "name,r,g,b\nbackground,0,0,0\ncrop,0,255,0\nweed,255,0,0\nTotal,255,255,0",
+        'name,colour\nbackground,"0,0,0"\ncrop,"(0, 255, 0)"\nweed,[255,0,0]',
         "background #000000\ncrop #00FF00\nweed #ff0000",
     ],
 )
@@ -307,6 +310,63 @@ def test_a_polygon_covers_the_pixels_whose_centre_it_holds(seed):
     np.testing.assert_array_equal(drawn, shapely.contains_xy(shapely.Polygon(corners), cols, rows))
 
 
+@given(st.integers(0, 10**6), st.booleans())
+@settings(max_examples=20)
+def test_any_window_of_a_bitmap_is_drawn_as_in_the_whole(seed, by_column):
+    random = np.random.default_rng(seed)
+    bitmap = np.zeros((12, 15), bool)
+    bitmap[random.integers(3) : 12 - random.integers(3), random.integers(3) : 15 - random.integers(3)] = True
+    bitmap &= random.random(bitmap.shape) < 0.8
+    lengths = np.array(run_lengths(bitmap.ravel("F" if by_column else "C")))
+    outline = Outline("a", (Runs(Window(2, 3, 12, 15), lengths, by_column),))
+    window = Window(*random.integers(0, 10, 2).tolist(), 9, 11)
+    drawn = draw([outline], {"a": 1}, False, window).classes
+    np.testing.assert_array_equal(drawn, np.pad(bitmap, ((2, 9), (3, 9)))[window.slices])
+
+
+def test_the_later_of_two_overlapping_outlines_wins_in_every_window():
+    outlines = [Outline("a", (rectangle(8, 2, 30, 6),)), Outline("b", (rectangle(0, 0, 20, 8),))]
+    for width in (15, 40):
+        assert draw(outlines, {"a": 1, "b": 2}, False, Window(0, 0, 10, width)).classes[4, 10] == 2
+
+
+def test_polygons_are_placed_on_each_tile_of_a_folder(tmp_path):
+    for name, west, gsd_m in (("a", 5e5, 0.1), ("b", 5e5 + 6.4, 0.2), ("far", 6e5, 0.1)):
+        save_raster(tmp_path / f"tiles/{name}.tif", picture(), west=west, gsd_m=gsd_m)
+    boxes = {
+        "weed": (5e5 + 6, 5e6 - 1, 5e5 + 7, 5e6),
+        "soil": (5e5, 5e6 - 2, 5e5 + 8, 5e6),
+        "crop": (7e5, 0, 8e5, 1),
+    }
+    features = [
+        {"type": "Feature", "geometry": shapely.box(*box).__geo_interface__, "properties": {"class": name}}
+        for name, box in boxes.items()
+    ]
+    layer = {"type": "FeatureCollection", "crs": {"properties": {"name": "EPSG:32632"}}, "features": features}
+    dataset = open_dataset(tmp_path / "tiles", labels=save(tmp_path / "drawn.geojson", layer))
+    counts = [np.bincount(whole_labels(sample).classes.ravel())[:3].tolist() for sample in dataset.samples]
+    assert counts == [[64 * 20 - 40, 0, 40], [8 * 10 - 15, 0, 15]]
+    assert "far.tif" in dataset.findings[0].message
+    assert "1 of 3 polygons" in dataset.findings[1].message
+
+
+def test_a_name_with_a_separator_is_whole_in_quotes_and_never_merged(tmp_path):
+    write(tmp_path, IMAGE | {"masks/a.png": MASK, "classes.txt": '0,soil\n1,"weed, grass"\n2,"weed, other"'})
+    assert open_dataset(tmp_path).classes == ("soil", "weed, grass", "weed, other")
+    save(tmp_path / "classes.txt", "soil\nTomato: blight\nTomato: mould")
+    with pytest.raises(InputError, match="both be the class Tomato"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "weed"),
+    [("a.jpg", COLOURS[2 * (MASK == 2)]), ("a.png", paletted(np.uint8(MASK != 2), [[255] * 3, [0] * 3]))],
+)
+def test_a_mask_of_one_class_may_be_red_or_have_white_first_in_its_palette(tmp_path, name, weed):
+    write(tmp_path, IMAGE | {"labels/crop/a.png": MASK == 1, f"labels/weed/{name}": weed})
+    assert (only_labels(tmp_path).classes == MASK).mean() > 0.98
+
+
 @pytest.mark.parametrize(
     ("files", "options", "message"),
     [
@@ -330,6 +390,7 @@ def test_a_polygon_covers_the_pixels_whose_centre_it_holds(seed):
         ({"masks/a.png": MASK > 0}, {"classes": CLASSES}, "do not say which of"),
         ({"masks/a.png": COLOURS[MASK] | 40}, {"classes": CLASSES}, "neither black nor white"),
         ({"masks/a_crop.png": MASK == 1, "masks/a_weed.png": MASK == 2}, {}, "masks of one image"),
+        ({"masks/a.png": MASK}, {"classes": "soil"}, "Pass a list"),
         ({}, {}, "no labels were found"),
     ],
 )

@@ -79,6 +79,14 @@ def test_voc_lists_are_the_split(tmp_path):
     assert names(split(open_dataset(tmp_path)).validation) == {"images/b.png"}
 
 
+@pytest.mark.parametrize(
+    "line", ["C:\\data\\images\\day{}\\a.PNG", "images/day{0}/a.png masks/day{0}/a_gt.png", "day{}/a"]
+)
+def test_lists_tell_namesakes_apart_by_their_folders(tmp_path, line):
+    write(photos(tmp_path, ["day1/a", "day2/a"]), {"train.txt": line.format(1), "val.txt": line.format(2)})
+    assert list(map(names, split(open_dataset(tmp_path)))) == [{"images/day1/a.png"}, {"images/day2/a.png"}]
+
+
 def test_one_photo_is_all_trained_on(tmp_path):
     parts = split(open_dataset(photos(tmp_path, "a")))
     assert (len(parts.train), parts.validation) == (1, [])

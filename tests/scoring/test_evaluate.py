@@ -1,4 +1,5 @@
 import json
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -126,6 +127,21 @@ def test_a_batch_does_the_good_files_and_lists_the_bad(scene, cli, tmp_path):
         status, _, error = cli("predict", model, data / "images", "-o", tmp_path / "out")
         assert (status, "cut.png" in error) == (1, True)
         assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.png"]
+
+
+def test_images_side_by_side_give_the_results_of_one_after_another(scene, tmp_path, monkeypatch):
+    model, data, shown = scene
+    for shift in range(1, 6):
+        save(data / f"images/{shift}.png", np.uint8(list(COLOURS.values()))[np.roll(shown, shift, 0)])
+        save(data / f"masks/{shift}.png", shown)
+
+    def results(cores):
+        monkeypatch.setattr("agriseg.jobs.side_by_side.core_count", lambda: cores)
+        agriseg.predict(model, data / "images", tmp_path / f"{cores}.zip")
+        with ZipFile(tmp_path / f"{cores}.zip") as archive:
+            return agriseg.evaluate(model, data).as_dict(), [archive.read(n) for n in archive.namelist()]
+
+    assert results(3) == results(1)
 
 
 def test_a_sensor_names_the_bands(scene, cli, tmp_path):

@@ -13,14 +13,19 @@ from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
 
 
 def inspect(
-    path: Annotated[str, typer.Argument(help="A raster, a dataset, a model file or a bundled name.")],
+    path: Annotated[
+        str, typer.Argument(metavar="PATH", help="A raster, a dataset, a model file or a bundled name.")
+    ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="An HTML page of a dataset's labels on its images.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="An HTML page of a dataset's labels on its images."
+        ),
     ] = None,
     as_json: options.Json = False,
     classes: options.Classes = None,
     bands: options.Bands = None,
-    sensor: Annotated[str | None, typer.Option(help="A camera's band order, as for map.")] = None,
+    sensor: options.Sensor = None,
     labels: options.Labels = None,
     instances: options.Instances = False,
     gsd: options.Gsd = None,

@@ -13,7 +13,7 @@ from agriseg.cli.console import exit_if_any_failed, progress_bars, split_names
 
 def predict(
     model: options.Model,
-    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
+    images: Annotated[list[Path], Argument(metavar="IMAGE", help="Images, or folders of them.")],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="Each image gets a PNG in this folder or .zip.")
     ],

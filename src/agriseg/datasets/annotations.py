@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -19,11 +17,14 @@ from agriseg.datasets.names import (
     is_background,
     is_ground,
     unnumbered,
+    within_limit,
 )
-from agriseg.datasets.outlines import Outline, draw
+from agriseg.datasets.outlines import Drawing, Outline
 from agriseg.datasets.sample import Finding, Part, Sample
 from agriseg.errors import MALFORMED, InputError
-from agriseg.imagery.pixels import NODATA, Imagery
+from agriseg.imagery.pixels import Imagery
+
+ONLY_A_BOX = "object(s) have only a box, whose area is left unlabelled"
 
 
 @dataclass(frozen=True)
@@ -65,30 +66,21 @@ class Annotations:
 
 def to_reading(folder: Folder, found: Annotations) -> Reading:
     labels = list(dict.fromkeys(outline.label for each in found.images for outline in each.outlines))
-    name_of = unnumbered if folder.instances else str
-    names = {label: name_of(label) for label in labels}
-    kept = folder.kept.by_value.values() if folder.kept else ()
-    classes = _classes(folder, [name_of(name) for name in (*found.listed, *kept)], [*names.values()])
-    paired = [each for each in found.images if each.image or each.embedded]
-    used = {each.image for each in paired}
-    findings = found.findings + unpaired(
-        [image.name for image in folder.images if image not in used],
-        [each.name for each in found.images if not (each.image or each.embedded)],
-    )
-    findings += [Finding("shapes", f"{count} {what}.") for what, count in found.passed_over.items()]
-    if bare := [each.name for each in paired if not each.outlines]:
-        message = f"{len(bare)} image(s) have no outline, and count as all {classes[0]}: {some_of(bare)}."
-        findings.append(Finding("no_outline", message))
     if labels == [UNOUTLINED]:
         raise InputError(
             f"{found.images[0].source.path}: the labels are boxes, not outlines. "
             "Export them for segmentation, as polygons or masks."
         )
+    name_of = unnumbered if folder.instances else str
+    used = list(dict.fromkeys(map(name_of, labels)))
+    kept = folder.kept.by_value.values() if folder.kept else ()
+    classes = _classes(folder, [name_of(name) for name in (*found.listed, *kept)], used)
+    findings = _findings(folder, found, classes[0])
     samples: dict[str, Sample] = {}
-    for each in paired:
+    for each in filter(_has_image, found.images):
         try:
             own = {outline.label for outline in each.outlines}
-            ids = {label: class_id(names[label], classes, each.source.path, names.values()) for label in own}
+            ids = {label: class_id(name_of(label), classes, each.source.path, used) for label in own}
             sample = _sample(folder, each, ids)
             _require_one_source(samples.setdefault(sample.name, sample), sample)
         except InputError as error:
@@ -96,22 +88,36 @@ def to_reading(folder: Folder, found: Annotations) -> Reading:
     return Reading(found.format, classes, list(samples.values()), findings)
 
 
+def _has_image(each: Annotated) -> bool:
+    return bool(each.image or each.embedded)
+
+
+def _findings(folder: Folder, found: Annotations, ground: str) -> list[Finding]:
+    labelled = {each.image for each in found.images}
+    findings = found.findings + unpaired(
+        [image.name for image in folder.images if image not in labelled],
+        [each.name for each in found.images if not _has_image(each)],
+    )
+    findings += [Finding("shapes", f"{count} {what}.") for what, count in found.passed_over.items()]
+    if bare := [each.name for each in found.images if _has_image(each) and not each.outlines]:
+        message = f"{len(bare)} image(s) have no outline, and count as all {ground}: {some_of(bare)}."
+        findings.append(Finding("no_outline", message))
+    return findings
+
+
 def _classes(folder: Folder, listed: Sequence[str], used: Sequence[str]) -> tuple[str, ...]:
     """Unoutlined pixels are class 0, so `--classes` gains a background if its first class is an object."""
     if folder.classes:
         first = folder.classes[0]
         is_object = first.casefold() in {name.casefold() for name in (*listed, *used)}
-        return (BACKGROUND,) * (is_object and not is_ground(first)) + tuple(folder.classes)
+        return (BACKGROUND, *folder.classes) if is_object and not is_ground(first) else tuple(folder.classes)
     names = distinct([*listed, *sorted(used, key=str.casefold)])
     ground = next(filter(is_background, names), None) or next(filter(is_ground, names[:1]), BACKGROUND)
-    classes = distinct([ground, *names])
-    if len(classes) > NODATA:
-        raise InputError(f"{folder.root}: it has {len(classes)} classes; the limit is {NODATA}. Merge some.")
-    return classes
+    return within_limit(distinct([ground, *names]), folder.root)
 
 
 def _sample(folder: Folder, each: Annotated, ids: dict[str, int]) -> Sample:
-    read = partial(draw, each.outlines, ids, folder.instances)
+    read = Drawing(each.outlines, ids, folder.instances).read
     part = each.part or each.source.part
     sample = folder.sample(each.image or each.source, each.source.path, read, each.shape, part=part)
     return replace(sample, open_image=each.embedded) if each.embedded and not each.image else sample
@@ -119,8 +125,8 @@ def _sample(folder: Folder, each: Annotated, ids: dict[str, int]) -> Sample:
 
 def _require_one_source(first: Sample, second: Sample) -> None:
     if first is not second:
-        sources: set[Path | None] = {first.label_file, second.label_file}
+        sources = sorted({str(first.label_file), str(second.label_file)})
         raise InputError(
-            f"{' and '.join(sorted(map(str, sources)))}: {first.name} is labelled twice. "
+            f"{' and '.join(sources)}: {first.name} is labelled twice. "
             "Remove one entry, or choose a label file with --labels."
         )

@@ -20,8 +20,10 @@ def require_trainable(dataset: Dataset) -> list[str]:
     """Raise InputError for what would spoil a model. Return the other findings, for the user."""
     findings = check(dataset)
     raise_if_spoiled(findings)
-    unused = [f"The {len(dataset.test)} image(s) of the test part are not trained on."] * bool(dataset.test)
-    return [finding.message for finding in findings] + unused
+    notes = [finding.message for finding in findings]
+    if dataset.test:
+        notes.append(f"The {len(dataset.test)} image(s) of the test part are not trained on.")
+    return notes
 
 
 def check(dataset: Dataset) -> list[Finding]:

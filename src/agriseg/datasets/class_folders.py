@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from agriseg.datasets.images import Folder, Reading
 from agriseg.datasets.layout import File, pair, part_named, role_named, unpaired, words
-from agriseg.datasets.mask_files import MASK_SUFFIXES, open_mask
+from agriseg.datasets.mask_files import MASK_SUFFIXES, WHITE, open_mask, recoded, unpack
 from agriseg.datasets.names import BACKGROUND, class_id, distinct
 from agriseg.datasets.sample import Labels, blocks
 from agriseg.errors import InputError
@@ -98,4 +98,11 @@ class ClassMasks:
                 f"{self.shape[1]}×{self.shape[0]} px. Export it again at the image's size."
             )
         codes = mask.read(window)
-        return np.asarray(codes & 0xFF > 127 if mask.is_lossy else codes > 0)
+        if mask.is_lossy:
+            return recoded(codes, lambda found: unpack(found).max(axis=1) > 127)
+        if mask.palette[:1] == (WHITE,) and set(mask.palette) <= {
+            0,
+            WHITE,
+        }:  # As PNG optimisers may order it.
+            return np.asarray(codes == 0)
+        return np.asarray(codes > 0)

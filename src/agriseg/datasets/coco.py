@@ -1,16 +1,17 @@
 """COCO JSON, with polygons or run-length masks."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from agriseg.datasets.annotations import Annotated, Annotations
+from agriseg.datasets.annotations import ONLY_A_BOX, Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, part_named, words
 from agriseg.datasets.names import UNOUTLINED
-from agriseg.datasets.outlines import Outline, Runs, rectangle, ring
+from agriseg.datasets.outlines import Outline
+from agriseg.datasets.pieces import Runs, rectangle, ring
 from agriseg.imagery.pixels import Window
 
 
@@ -35,12 +36,16 @@ def read_coco(folder: Folder, file: File, content: Mapping[str, Any], found: Ann
     found.listed += [name for id_, name in names.items() if id_ in used or id_ or name not in parents]
     part = file.part or part_named(words(file.path.stem))
     for image in content["images"]:
-        shape = (int(image["height"]), int(image["width"])) if image.get("height") else None
-        own = outlines[str(image["id"])]
-        sizes = {piece.box[2:] for outline in own for piece in outline.parts if isinstance(piece, Runs)}
-        name = image["file_name"]
-        shape = next(iter(sizes - {shape}), shape)
+        name, own = image["file_name"], outlines[str(image["id"])]
+        shape = _shape(image, own)
         found.images.append(Annotated(name, file, folder.image_called(name, file, part), shape, own, part))
+
+
+def _shape(image: Mapping[str, Any], outlines: Sequence[Outline]) -> tuple[int, int] | None:
+    """The size that the labels are for. A mask of another size wins, so that the mismatch is reported."""
+    stated = (int(image["height"]), int(image["width"])) if image.get("height") else None
+    sizes = (piece.box[2:] for outline in outlines for piece in outline.parts if isinstance(piece, Runs))
+    return next((size for size in sizes if size != stated), stated)
 
 
 def _outline(annotation: Mapping[str, Any], names: Mapping[Any, str], found: Annotations) -> Outline:
@@ -53,7 +58,7 @@ def _outline(annotation: Mapping[str, Any], names: Mapping[Any, str], found: Ann
     if shape and any(shape):
         polygons = shape if isinstance(shape[0], list) else [shape]
         return Outline(label, tuple(ring(polygon) for polygon in polygons if polygon), crowd)
-    found.passed_over["object(s) have only a box, whose area is left unlabelled"] += 1
+    found.passed_over[ONLY_A_BOX] += 1
     left, top, width, height = map(float, annotation["bbox"])
     return Outline(UNOUTLINED, (rectangle(left, top, left + width, top + height),))
 

@@ -8,15 +8,17 @@ import numpy as np
 from agriseg.datasets.annotations import Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, part_named, words
-from agriseg.datasets.outlines import Outline, Ring, Runs, ellipse, rectangle, ring
+from agriseg.datasets.outlines import Outline
+from agriseg.datasets.pieces import Piece, Ring, Runs, ellipse, rectangle, ring
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
 
 
 def read_cvat(folder: Folder) -> Annotations:
     found = Annotations("CVAT XML")
-    # GDAL's .aux.xml files describe images.
-    for file in (f for f in folder.files if f.suffix == ".xml" and not f.name.lower().endswith(".aux.xml")):
+    for file in folder.files:
+        if file.suffix != ".xml" or file.name.lower().endswith(".aux.xml"):  # GDAL's describe images.
+            continue
         with found.parsing(file):
             root = ElementTree.parse(file.path).getroot()
             if root.find("object/bndbox") is not None:
@@ -32,12 +34,13 @@ def read_cvat(folder: Folder) -> Annotations:
 
 
 def _image(folder: Folder, file: File, image: ElementTree.Element, found: Annotations) -> Annotated:
-    objects: dict[tuple[str, object], list[Ring | Runs]] = defaultdict(list)
+    objects: dict[tuple[str, object], list[Piece]] = defaultdict(list)
     for index, shape in enumerate(sorted(image, key=lambda shape: int(shape.get("z_order", 0)))):
         if (piece := _piece(shape)) is None:
             found.passed_over["point(s), line(s) or tag(s) have no area and are left out"] += 1
             continue
-        objects[shape.attrib["label"].strip(), int(shape.get("group_id", 0)) or (index,)].append(piece)
+        group = int(shape.get("group_id", 0)) or f"alone {index}"
+        objects[shape.attrib["label"].strip(), group].append(piece)
     name, part = image.attrib["name"], part_named(words(image.get("subset", "")))
     return Annotated(
         name,
@@ -49,7 +52,7 @@ def _image(folder: Folder, file: File, image: ElementTree.Element, found: Annota
     )
 
 
-def _piece(shape: ElementTree.Element) -> Ring | Runs | None:
+def _piece(shape: ElementTree.Element) -> Piece | None:
     def numbers(*names: str) -> list[float]:
         return [float(shape.attrib[name]) for name in names]
 

@@ -53,15 +53,23 @@ def find_copies(
     if len(pictures) < 2:
         return []
     stack, labels = np.stack(pictures), cache(labels)
-    flat = stack.reshape(len(stack), -1)
-    pairs = set()
+    is_copy = np.zeros((len(stack), len(stack)), bool)
     for flip, turns in product((1, -1), range(4)):
-        likeness = flat @ np.rot90(stack[:, ::flip], turns, (1, 2)).reshape(flat.shape).T
-        for first, second in np.argwhere(np.triu(likeness > _ALIKE, 1)).tolist():
-            is_exact = likeness[first, second] > _EXACT
-            if is_exact or np.vdot(labels(first), np.rot90(labels(second)[::flip], turns)) > _SAME_LABELS:
-                pairs.add((first, second))
-    return sorted(pairs)
+        likeness = _correlations(stack, flip, turns)
+        is_copy |= likeness > _EXACT
+        is_doubtful = np.triu(likeness > _ALIKE, 1) & ~is_copy
+        doubted = np.flatnonzero(is_doubtful.any(axis=0) | is_doubtful.any(axis=1)).tolist()
+        if doubted:
+            among = np.ix_(doubted, doubted)
+            agreement = _correlations(np.stack([labels(index) for index in doubted]), flip, turns)
+            is_copy[among] |= is_doubtful[among] & (agreement > _SAME_LABELS)
+    return [(first, second) for first, second in np.argwhere(np.triu(is_copy, 1)).tolist()]
+
+
+def _correlations(stack: Fingerprint, flip: int, turns: int) -> NDArray[np.float32]:
+    """Of each fingerprint (rows) with each one flipped and turned (columns)."""
+    flat = stack.reshape(len(stack), -1)
+    return flat @ np.rot90(stack[:, ::flip], turns, (1, 2)).reshape(flat.shape).T
 
 
 def merge(keys: Iterable[Iterable[Hashable]]) -> list[int]:
@@ -71,7 +79,8 @@ def merge(keys: Iterable[Iterable[Hashable]]) -> list[int]:
 
     def root(item: int) -> int:
         while parents[item] != item:
-            parents[item] = item = parents[parents[item]]
+            parents[item] = parents[parents[item]]
+            item = parents[item]
         return item
 
     for item, own in enumerate(keys):

@@ -1,6 +1,5 @@
 """The images of a dataset, and samples made from them."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,15 +10,16 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.datasets.class_lists import KeptNames
 from agriseg.datasets.groups import group_by_name
 from agriseg.datasets.layout import File, Role, closest, pair, share_part
-from agriseg.datasets.names import KeptNames
 from agriseg.datasets.sample import Finding, Labels, Part, Sample
 from agriseg.datasets.with_nir import WithNir
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
 from agriseg.imagery.pixels import Imagery, Window
-from agriseg.jobs.batch import Item, Result, core_count, in_threads
+from agriseg.jobs.batch import Item, Result
+from agriseg.jobs.side_by_side import side_by_side
 
 MOST_READ = 2000
 """Of a larger dataset, this many samples are read before training, and the others when they are used."""
@@ -66,16 +66,13 @@ class Folder:
         def closeness(image: File) -> tuple[object, ...]:
             found = PureWindowsPath(image.name.casefold())
             folders = zip(reversed(found.parent.parts), reversed(wanted.parent.parts), strict=False)
-            shared = sum(1 for _ in takewhile(lambda names: names[0] == names[1], folders))
-            is_beside = image.path.parent == source.path.parent
-            is_across = image.folders == source.folders
             return (
                 found.name == wanted.name,
                 image.role == "image",
-                shared,
+                len(list(takewhile(lambda names: names[0] == names[1], folders))),
                 image.part == part,
-                is_beside,
-                is_across,
+                image.path.parent == source.path.parent,
+                image.folders == source.folders,
             )
 
         namesakes = self._by_stem.get(wanted.stem, [])
@@ -133,10 +130,8 @@ def read_each(
         except InputError as error:
             return Finding("unreadable", str(error), spoils=True)
 
-    # Set out here, because threads undo each other's warning filters.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Dataset has no geotransform")
-        outcomes = dict(zip(items, in_threads(attempt, items, core_count()), strict=True))
+    with side_by_side(attempt, items, most=len(items)) as results:
+        outcomes = dict(zip(items, results, strict=True))
     findings += [outcome for outcome in outcomes.values() if isinstance(outcome, Finding)]
     return {item: outcome for item, outcome in outcomes.items() if not isinstance(outcome, Finding)}
 

@@ -9,7 +9,6 @@ import numpy as np
 from agriseg.datasets.images import spread
 from agriseg.datasets.mask_files import GREY, MaskFile, count_codes, pack, unpack
 from agriseg.errors import InputError
-from agriseg.imagery.pixels import Window
 
 _MOST_MASKS = 60
 _FLAT_RANGE = 16
@@ -24,21 +23,21 @@ def original_colours(masks: Sequence[MaskFile]) -> tuple[int, ...]:
     flat: Counter[int] = Counter()
     brightest = 0
     for mask in spread(masks, _MOST_MASKS):
-        codes = mask.read(Window(0, 0, mask.height, mask.width)).astype(np.int32)
+        codes = mask.read_whole().astype("<i4")
         colours = codes if mask.kind == "colour" else codes * GREY
-        rgb = unpack(colours).astype(np.uint8)
-        is_flat = (
-            cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)).max(axis=2) < _FLAT_RANGE
-        )
-        flat += count_codes(np.where(is_flat, colours, 0))
-        brightest = max(brightest, int(rgb.max()))
+        channels = colours[..., None].view(np.uint8)
+        ranges = cv2.morphologyEx(channels, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+        is_flat = cv2.inRange(ranges, np.zeros(4), np.full(4, _FLAT_RANGE - 1.0)) > 0
+        flat += count_codes(colours * is_flat)
+        brightest = max(brightest, int(channels.max()))
     found = [np.zeros(3, int)]
     for colour, _ in flat.most_common(2000):
         if all(np.abs(unpack(colour) - other).max() > _DISTINCT for other in found):
             found.append(unpack(colour))
     if 0 < brightest <= _DISTINCT or len(found) > _MOST_COLOURS:
         raise InputError(f"{masks[0].path}: JPEG compression has blurred its classes. Export masks as PNG.")
-    # Thin marks have no flat area.
-    levels = np.array(found if len(found) > 1 else [*found, np.full(3, 255)])
+    if len(found) == 1:  # Thin marks have no flat area.
+        found.append(np.full(3, 255))
+    levels = np.array(found)
     nearest = _ROUND_LEVELS[np.abs(levels[..., None] - _ROUND_LEVELS).argmin(axis=2)]
     return tuple(pack(np.where(np.abs(levels - nearest) <= 8, nearest, levels).T).tolist())

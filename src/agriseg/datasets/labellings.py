@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agriseg.datasets.class_lists import find_names
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import describe, list_files, pair
 from agriseg.datasets.mask_files import MASK_SUFFIXES
 from agriseg.datasets.masks import read_masks
-from agriseg.datasets.names import find_names
-from agriseg.datasets.open import NoLabelsError, read_dataset, require_usable_names
+from agriseg.datasets.names import require_usable_names
+from agriseg.datasets.open import NoLabelsError, read_dataset
 from agriseg.datasets.sample import Dataset, Sample
 
 
@@ -30,7 +31,9 @@ def read_labelling(path: Path, images: Path, classes: Sequence[str] | None, inst
 def _read_bare_masks(path: Path, classes: Sequence[str] | None, instances: bool) -> Dataset | None:
     """Each mask stands in for its own image."""
     require_usable_names(classes)
-    files = list_files(path) if path.is_dir() else [describe(path, path.parent)] * path.is_file()
+    if not path.exists():
+        return None
+    files = list_files(path) if path.is_dir() else [describe(path, path.parent)]
     masks = [file for file in files if file.suffix in MASK_SUFFIXES]
     both = [replace(file, role="image") for file in masks] + [replace(file, role="label") for file in masks]
     reading = read_masks(Folder(path, both, find_names(path, files), classes, instances, None, None))

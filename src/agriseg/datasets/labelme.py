@@ -16,20 +16,21 @@ from agriseg.datasets.annotations import Annotated, Annotations
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File
 from agriseg.datasets.mask_files import runs
-from agriseg.datasets.outlines import Outline, Ring, Runs, ellipse, rectangle, ring
+from agriseg.datasets.outlines import Outline
+from agriseg.datasets.pieces import Piece, Runs, ellipse, rectangle, ring
 from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import ArrayImagery, Pixels, Window
 
 
 def read_labelme(folder: Folder, file: File, content: Mapping[str, Any], found: Annotations) -> None:
-    objects: dict[tuple[str, object], list[Ring | Runs]] = defaultdict(list)
+    objects: dict[tuple[str, object], list[Piece]] = defaultdict(list)
     for index, shape in enumerate(content["shapes"]):
         if (piece := _piece(shape)) is None:
             found.passed_over["point(s) or line(s) have no area and are left out"] += 1
             continue
         group = shape.get("group_id")
-        objects[str(shape["label"]).strip(), (index,) if group is None else group].append(piece)
+        objects[str(shape["label"]).strip(), f"alone {index}" if group is None else group].append(piece)
     # The file's own name is trusted first: `imagePath` goes stale when files are renamed.
     image = folder.image_called(file.name, file)
     if image is None and not content.get("imageData"):
@@ -46,7 +47,7 @@ def read_labelme(folder: Folder, file: File, content: Mapping[str, Any], found: 
     )
 
 
-def _piece(shape: Mapping[str, Any]) -> Ring | Runs | None:
+def _piece(shape: Mapping[str, Any]) -> Piece | None:
     kind, points = shape.get("shape_type") or "polygon", ring(shape["points"])
     if kind == "rectangle":
         return rectangle(*points.min(axis=0), *points.max(axis=0))

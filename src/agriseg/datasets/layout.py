@@ -75,7 +75,12 @@ def describe(path: Path, root: Path) -> File:
     in_folders = [word for folder in relative.parent.parts for word in words(folder)]
     # Roboflow's random letters could spell a role.
     in_stem = words(re.sub(r"(?<=\.rf\.)[A-Za-z0-9]+", lambda code: code[0].encode().hex(), path.stem))
-    roles = _roles_of_nearest_folder(relative) - {"image"} or _roles_of_stem(in_stem, relative) or {"image"}
+    by_folder = _roles_of_nearest_folder(relative)
+    by_stem = {_ROLES[word] for word in (*in_stem[:1], *in_stem[-1:]) if word in _ROLES}
+    # `a_mask.png` is a label wherever it lies, but `a_mask.jpg` in a folder of images is not.
+    if by_folder and path.suffix.lower() in (".jpg", ".jpeg"):
+        by_stem &= {"nir"}
+    roles = by_folder - {"image"} or by_stem or {"image"}
     return File(
         path,
         relative.as_posix(),
@@ -89,13 +94,6 @@ def describe(path: Path, root: Path) -> File:
 def _roles_of_nearest_folder(relative: Path) -> set[Role]:
     named = ({_ROLES[w] for w in words(folder) if w in _ROLES} for folder in reversed(relative.parent.parts))
     return next(filter(None, named), set())
-
-
-def _roles_of_stem(stem: Key, relative: Path) -> set[Role]:
-    """`a_mask.png` is a label wherever it lies, but `a_mask.jpg` in a folder of images is not."""
-    roles = {_ROLES[word] for word in (*stem[:1], *stem[-1:]) if word in _ROLES}
-    is_photo = relative.suffix.lower() in (".jpg", ".jpeg") and _roles_of_nearest_folder(relative)
-    return roles & {"nir"} if is_photo else roles
 
 
 def role_named(folder: str) -> Role | None:
@@ -136,12 +134,13 @@ def _index(files: Sequence[File], stem: Callable[[File], Key]) -> dict[tuple[Key
 
 
 def _shared_ending(images: Sequence[File], others: Sequence[File]) -> Key:
+    """The words that most of `others` add to an image's name."""
     stems = {image.stem for image in images}
-    endings = Counter(
-        next((other.stem[n:] for n in range(len(other.stem), 0, -1) if other.stem[:n] in stems), None)
-        for other in others
-    )
-    return next((ending for ending, _ in endings.most_common() if ending is not None), ())
+    endings: Counter[Key] = Counter()
+    for other in others:
+        if lengths := [length for length in range(1, len(other.stem) + 1) if other.stem[:length] in stems]:
+            endings[other.stem[max(lengths) :]] += 1
+    return endings.most_common(1)[0][0] if endings else ()
 
 
 def _nearest(file: File, candidates: Sequence[File]) -> File | None:
@@ -160,13 +159,15 @@ def share_part(one: Part | None, other: Part | None) -> bool:
 
 
 def closest(file: File, candidates: Sequence[File], closeness: Callable[[File], Any]) -> File | None:
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
     ranked = sorted(candidates, key=closeness, reverse=True)
-    if len(ranked) > 1 and closeness(ranked[0]) == closeness(ranked[1]):
+    if closeness(ranked[0]) == closeness(ranked[1]):
         raise InputError(
             f"{file.path}: both {ranked[0].name} and {ranked[1].name} go with this file. "
             "Move one of them out of the dataset."
         )
-    return ranked[0] if ranked else None
+    return ranked[0]
 
 
 def some_of(names: Iterable[object]) -> str:

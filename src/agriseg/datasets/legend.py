@@ -9,19 +9,21 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
+from agriseg.datasets.class_lists import KeptNames
 from agriseg.datasets.images import spread
 from agriseg.datasets.layout import some_of
-from agriseg.datasets.mask_files import GREY, UNLABELLED, MaskFile
-from agriseg.datasets.names import BACKGROUND, KeptNames, class_id, distinct, unnamed, unnumbered
+from agriseg.datasets.mask_files import GREY, UNLABELLED, WHITE, MaskFile
+from agriseg.datasets.names import BACKGROUND, class_id, distinct, unnamed, unnumbered
 from agriseg.errors import InputError
-from agriseg.imagery.pixels import NODATA, Window
+from agriseg.imagery.pixels import NODATA
 
 Census: TypeAlias = Mapping[MaskFile, Counter[int]]
 """The pixels of each code in each mask."""
 KeyOf: TypeAlias = Callable[[MaskFile, int], int]
 """Turns one mask's code into the value or colour that means the same in every mask."""
 
-_WHITE, _VOC_VOID = 0xFFFFFF, 0xE0E0C0
+_VOC_VOID = 0xE0E0C0
+_VOC_CLASSES = 21
 _MOST_COLOURS = 64
 _GREY_STEP = 30
 """Values this far apart were chosen to be seen, and are not ids."""
@@ -65,23 +67,29 @@ def read_legend(
 ) -> Legend:
     is_colour, key_of = _keys(census, kept)
     pixels: Counter[int] = Counter()
+    used: dict[int, MaskFile] = {}  # Each value or colour, with a mask that holds it.
     for mask, counts in census.items():
-        for code, count in counts.items():
-            if code != UNLABELLED:
-                pixels[key_of(mask, code)] += count
-    used = {key_of(mask, code): mask for mask in reversed(list(census)) for code in census[mask] if code >= 0}
+        for code in counts.keys() - {UNLABELLED}:
+            key = key_of(mask, code)
+            pixels[key] += counts[code]
+            if code >= 0:
+                used.setdefault(key, mask)
     if not is_colour and _is_black_and_white(pixels):
         return _two_tone(used[255], key_of, kept, given, instances)
     if instances and used:
         names = (kept and distinct(kept.by_value.values())) or given or ()
         keys = used.keys() - {_VOC_VOID if is_colour else NODATA}
         is_spotted = len(keys) == 3 and _marks_spots(census, key_of, keys - {_ground(used, is_colour)})
-        # Masks may still hold classes, such as crop and weed, or a leaf and its lesions.
-        fits = len(keys) <= len(names) if is_colour else max(keys, default=0) < len(names)
-        kinds = set(map(unnumbered, names)) - (set() if is_spotted else {"lesion"})
-        if not fits or len(kinds) < 3:
+        if not _are_classes(keys, is_colour, names, is_spotted):
             return _leaves(used, key_of, is_colour, given, has_objects=len(keys) > 2 and not is_spotted)
     return (_colours if is_colour else _values)(used, key_of, kept, given)
+
+
+def _are_classes(keys: set[int], is_colour: bool, names: Sequence[str], is_spotted: bool) -> bool:
+    """Whether masks that are read for single leaves still hold classes: crop and weed, or leaf and lesion."""
+    all_have_names = len(keys) <= len(names) if is_colour else max(keys, default=0) < len(names)
+    kinds = {unnumbered(name) for name in names if is_spotted or name != "lesion"}
+    return all_have_names and len(kinds) >= 3
 
 
 def _keys(census: Census, kept: KeptNames | None) -> tuple[bool, KeyOf]:
@@ -93,7 +101,7 @@ def _keys(census: Census, kept: KeptNames | None) -> tuple[bool, KeyOf]:
     has_one_palette = len(entries) == len(dict(entries))
     if kept and kept.by_colour and colours - {_VOC_VOID} <= kept.by_colour.keys():
         return True, MaskFile.colour_of
-    if has_one_palette and all(mask.kind != "colour" for mask in census) and colours != {0, _WHITE}:
+    if has_one_palette and all(mask.kind != "colour" for mask in census) and colours != {0, WHITE}:
         return False, lambda mask, code: code
     if all(colour % GREY == 0 for colour in colours):
         return False, lambda mask, code: mask.colour_of(code) // GREY
@@ -120,7 +128,8 @@ def _two_tone(
         return Legend(classes, "0/255 masks", black_or_white, False, {0: 0, 1: _foreground(classes, example)})
     own = list(kept.by_value.values())
     own = [BACKGROUND, *own] if len(own) == 1 else own
-    names = [own[0], kept.by_value.get(255) or kept.by_colour.get(_WHITE) or own[_foreground(own, example)]]
+    white = kept.by_value.get(255) or kept.by_colour.get(WHITE) or own[_foreground(own, example)]
+    names = [own[0], white]
     classes = tuple(given or distinct(names))
     ids = {key: class_id(name, classes, kept.path, names) for key, name in enumerate(names)}
     return Legend(classes, "0/255 masks", black_or_white, False, ids)
@@ -140,8 +149,8 @@ def _foreground(classes: Sequence[str], example: MaskFile) -> int:
 def _ground(used: Mapping[int, MaskFile], is_colour: bool) -> int:
     if not is_colour or 0 in used:
         return 0
-    if _WHITE in used:
-        return _WHITE
+    if WHITE in used:
+        return WHITE
     raise InputError(
         f"{next(iter(used.values())).path}: the masks have neither black nor white, so nothing says which "
         f"colour is the ground. {_HOW_TO_NAME}, or make the ground black."
@@ -173,7 +182,7 @@ def _marks_spots(census: Census, key_of: KeyOf, keys: set[int]) -> bool:
     rims, enclosed = 0, 0
     for mask in spread([mask for mask, codes in marks.items() if len(codes) == 2], 20):
         large, small = marks[mask]
-        codes = mask.read(Window(0, 0, mask.height, mask.width))
+        codes = mask.read_whole()
         rim = (cv2.dilate((codes == small).view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & (codes != small)
         rims, enclosed = rims + int(rim.sum()), enclosed + int((codes[rim] == large).sum())
     return enclosed > rims / 2
@@ -211,27 +220,31 @@ def _colours(
         classes, ids = _by_name(kept.by_colour, used, given)
         return Legend(classes, "colour masks", key_of, True, {_VOC_VOID: NODATA, **ids})
     names = (kept and list(kept.by_value.values())) or given
-    voc = {_voc_colour(index): index for index in (*range(len(names or ()) or 21), NODATA)}
+    ids = _number_colours(used, names)
+    names = names or unnamed(max((ids[colour] for colour in used if ids[colour] != NODATA), default=0) + 1)
+    by_colour = {colour: names[index] for colour, index in ids.items() if index < len(names)}
+    classes, ids = _by_name(by_colour, used, given)
+    read_as = "; ".join(f"{spell(colour)} as {name}" for colour, name in by_colour.items() if colour in used)
+    note = f"Colours are read in order: {read_as}. If that is wrong: {_HOW_TO_NAME.lower()}."
+    return Legend(classes, "colour masks", key_of, True, {_VOC_VOID: NODATA, **ids}, note=note)
+
+
+def _number_colours(used: Mapping[int, MaskFile], names: Sequence[str] | None) -> dict[int, int]:
+    """VOC's colours keep VOC's ids. Others are numbered in order, from the ground's."""
+    voc = {_voc_colour(index): index for index in (*range(len(names) if names else _VOC_CLASSES), NODATA)}
     if used.keys() <= voc.keys():
-        ids = voc
-    elif len(used) <= _MOST_COLOURS and (not names or len(names) == len(used)):
-        # Colours with no ground among them can be numbered, but not matched to names.
-        first = _WHITE if 0 not in used and _WHITE in used else 0
-        first = _ground(used, True) if names and tuple(names) != unnamed(len(names)) else first
-        ids = {colour: index for index, colour in enumerate(sorted(used, key=lambda c: (c != first, c)))}
-    else:
+        return voc
+    if len(used) > _MOST_COLOURS or (names and len(names) != len(used)):
         expected = f"there are {len(names)} classes" if names else "each class needs one"
         raise InputError(
             f"{used[list(used)[-1]].path}: the masks hold {len(used)} colours "
             f"({some_of(f'({spell(colour)})' for colour in used)}), but {expected}. "
             f"{_HOW_TO_NAME}, or pass --instances if each leaf has its own colour."
         )
-    names = names or unnamed(max(ids[colour] % NODATA for colour in used) + 1)
-    by_colour = {colour: names[index] for colour, index in ids.items() if index < len(names)}
-    classes, ids = _by_name(by_colour, used, given)
-    read_as = "; ".join(f"{spell(colour)} as {name}" for colour, name in by_colour.items() if colour in used)
-    note = f"Colours are read in order: {read_as}. If that is wrong: {_HOW_TO_NAME.lower()}."
-    return Legend(classes, "colour masks", key_of, True, {_VOC_VOID: NODATA, **ids}, note=note)
+    # Colours with no ground among them can be numbered, but not matched to names.
+    are_named = names and tuple(names) != unnamed(len(names))
+    first = _ground(used, True) if are_named or used.keys() & {0, WHITE} else None
+    return {colour: index for index, colour in enumerate(sorted(used, key=lambda c: (c != first, c)))}
 
 
 def _by_name(

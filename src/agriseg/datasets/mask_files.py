@@ -1,10 +1,11 @@
 """Mask images as arrays of raw codes: values, palette indices or packed colours."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,17 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from agriseg.datasets.sample import blocks
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
+from agriseg.jobs.side_by_side import MOST_IMAGES
 
 MASK_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".webp"})
 UNLABELLED = -1
 """The code of a GeoTIFF mask's nodata."""
+WHITE = 0xFFFFFF
 GREY = 0x010101
 """Multiplies a grey level into its packed colour."""
 
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
-_LARGE_PIXELS = 2048**2
 
 
 @dataclass(frozen=True)
@@ -40,21 +43,35 @@ class MaskFile:
 
     def read(self, window: Window) -> NDArray[Any]:
         codes = self._read_stored(window)
-        if not self.exact_colours:
-            return codes
-        found, which = np.unique(codes, return_inverse=True)
-        colours = unpack(found if self.kind == "colour" else found.astype(np.int32) * GREY)
+        return recoded(codes, self._nearest_exact) if self.exact_colours else codes
+
+    def read_whole(self) -> NDArray[Any]:
+        return self.read(Window(0, 0, self.height, self.width))
+
+    def count_by_block(self) -> dict[Window, Counter[int]]:
+        """The pixels of each code in each of `blocks`. Nothing is decoded twice, also of a TIFF in strips."""
+        whole = None if _is_tiff(self.path) else self.read_whole()
+        counts = {}
+        for (top, height), row in groupby(blocks(self.height, self.width), lambda w: (w.row, w.height)):
+            strip = (
+                self.read(Window(top, 0, height, self.width)) if whole is None else whole[top : top + height]
+            )
+            counts |= {block: count_codes(strip[:, block.slices[1]]) for block in row}
+        return counts
+
+    def _nearest_exact(self, codes: NDArray[Any]) -> NDArray[np.int32]:
+        colours = unpack(codes if self.kind == "colour" else codes.astype(np.int32) * GREY)
         exact = np.array(self.exact_colours, np.int32)
         nearest = exact[np.square(colours[:, None] - unpack(exact)).sum(axis=2).argmin(axis=1)]
-        return np.take(nearest if self.kind == "colour" else nearest & 0xFF, which).reshape(codes.shape)
+        return np.asarray(nearest if self.kind == "colour" else nearest & 0xFF, np.int32)
 
     def _read_stored(self, window: Window) -> NDArray[Any]:
         with _reading(self.path):
             if _is_tiff(self.path):
                 return _read_tiff(self.path, window)
-            if self.height * self.width > _LARGE_PIXELS:
-                return _decode_and_keep(self.path, self.path.stat().st_mtime_ns)[window.slices]
-            return _decode(self.path)[window.slices]
+            if (window.height, window.width) == (self.height, self.width):
+                return _decode(self.path)
+            return _decode_and_keep(self.path, self.path.stat().st_mtime_ns)[window.slices]
 
     def colour_of(self, code: int) -> int:
         if self.kind == "palette":
@@ -104,9 +121,9 @@ def _decode(path: Path) -> NDArray[Any]:
         return np.asarray(np.frombuffer(padded, "<i4").reshape(image.height, image.width) & 0xFFFFFF)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=MOST_IMAGES)
 def _decode_and_keep(path: Path, changed_ns: int) -> NDArray[Any]:
-    """A mosaic's PNG mask cannot be read by window, and is asked for once per block."""
+    """A PNG cannot be read by window, and a large one is asked for once per block."""
     return _decode(path)
 
 
@@ -124,7 +141,7 @@ def _pack_visible(rgba: NDArray[Any]) -> NDArray[np.int32]:
     """Transparent is black, and black paint on a transparent ground is white."""
     codes, is_painted = pack(rgba), rgba[3] > 0
     if not is_painted.all() and not codes.any():
-        return np.where(rgba[3] > rgba[3].max() // 2, 0xFFFFFF, 0).astype(np.int32)
+        return np.where(rgba[3] > rgba[3].max() // 2, WHITE, 0).astype(np.int32)
     return np.asarray(codes * is_painted)
 
 
@@ -156,6 +173,8 @@ def _read_tiff(path: Path, window: Window) -> NDArray[Any]:
             return pack(file.read((1, 2, 3), window=bounds))
         values, nodata = file.read(1, window=bounds), file.nodata
     # GIS tools tag 0 as nodata by default, although it is the background class.
+    if values.dtype == np.uint8 and not nodata:
+        return np.asarray(values)
     is_nodata = np.isnan(values) | (values == nodata) if nodata else np.isnan(values)
     if values.dtype.kind == "f" and (values[~is_nodata] % 1).any():
         raise InputError(f"{path}: the mask holds fractions. Export it with one whole number per class.")
@@ -167,6 +186,17 @@ def runs(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     flat = codes.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
     return flat[starts], np.diff(starts, append=flat.size)
+
+
+def recoded(codes: NDArray[Any], new_codes: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any]:
+    """Replace every code. `new_codes` is given those that occur, each once and in order."""
+    values, lengths = runs(codes)
+    found, which = np.unique(values, return_inverse=True)
+    return np.repeat(new_codes(found)[which], lengths).reshape(codes.shape)
+
+
+def count_classes(classes: NDArray[np.uint8], class_count: int) -> NDArray[np.int64]:
+    return np.bincount(*runs(classes), minlength=class_count)[:class_count].astype(np.int64)
 
 
 def count_codes(codes: NDArray[Any]) -> Counter[int]:

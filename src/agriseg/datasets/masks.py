@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from itertools import product
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -14,8 +15,8 @@ from agriseg.datasets.images import Folder, Reading, read_each, spread
 from agriseg.datasets.jpeg_masks import original_colours
 from agriseg.datasets.layout import File, pair, unpaired
 from agriseg.datasets.legend import Census, Legend, read_legend
-from agriseg.datasets.mask_files import MASK_SUFFIXES, MaskFile, count_codes, open_mask, runs
-from agriseg.datasets.sample import Finding, Labels, Sample, blocks
+from agriseg.datasets.mask_files import MASK_SUFFIXES, MaskFile, open_mask, recoded
+from agriseg.datasets.sample import Finding, Labels, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 
@@ -63,19 +64,12 @@ def _read(folder: Folder, files: Sequence[File]) -> Reading | None:
         sorted(file.name for file in set(files) - set(pairs.values())),
     )
     findings += _second_masks(pairs, files)
-    opened = read_each(lambda file: open_mask(file.path), list(pairs.values()), findings)
-    if lossy := [mask for mask in opened.values() if mask.is_lossy]:
-        colours = tuple(folder.kept.by_colour if folder.kept else ()) or original_colours(lossy)
-        opened |= {
-            file: replace(mask, exact_colours=colours) for file, mask in opened.items() if mask.is_lossy
-        }
+    opened = _open_masks(folder, list(pairs.values()), findings)
     counted = spread(list(opened.values()))
-    census = read_each(_count_by_block, counted, findings)
+    census = read_each(MaskFile.count_by_block, counted, findings)
     damaged = set(counted) - census.keys()
     masks = {
-        image: opened[file]
-        for image, file in pairs.items()
-        if opened.get(file) and opened[file] not in damaged
+        image: opened[file] for image, file in pairs.items() if file in opened and opened[file] not in damaged
     }
     totals = {mask: sum(by_block.values(), Counter[int]()) for mask, by_block in census.items()}
     legend = read_legend(totals, folder.kept, folder.classes, folder.instances)
@@ -90,26 +84,32 @@ def _read(folder: Folder, files: Sequence[File]) -> Reading | None:
         shape = mask.height, mask.width
         samples.append(folder.sample(image, mask.path, read, shape, class_pixels, pairs[image].part))
     findings += _mixed_foregrounds(totals, legend)
-    findings += [Finding("colours", legend.note)] if legend.note else []
+    if legend.note:
+        findings.append(Finding("colours", legend.note))
     return Reading(legend.format, legend.classes, samples, findings, legend.has_objects)
+
+
+def _open_masks(folder: Folder, files: Sequence[File], findings: list[Finding]) -> dict[File, MaskFile]:
+    opened = read_each(lambda file: open_mask(file.path), files, findings)
+    lossy = {file: mask for file, mask in opened.items() if mask.is_lossy}
+    if not lossy:
+        return opened
+    colours = tuple(folder.kept.by_colour if folder.kept else ()) or original_colours(list(lossy.values()))
+    return opened | {file: replace(mask, exact_colours=colours) for file, mask in lossy.items()}
 
 
 def _second_masks(pairs: Mapping[File, File], files: Sequence[File]) -> list[Finding]:
     """With `a_crop.png` and `a_weed.png`, either alone would make the other's plants background."""
     taken = {(mask.path.parent, image.stem): mask for image, mask in pairs.items() if mask.stem != image.stem}
     paired = set(pairs.values())
-    for file in (file for file in files if file not in paired):
-        if first := next(filter(None, (taken.get((file.path.parent, file.stem[:-n])) for n in (1, 2))), None):
+    for file, added_words in product(files, (1, 2)):
+        if file not in paired and (first := taken.get((file.path.parent, file.stem[:-added_words]))):
             message = (
                 f"{file.path}: this and {first.path.name} are masks of one image. Keep one mask per image, "
                 "or put each class in a folder of its own, as labels/weed/a.png."
             )
             return [Finding("second_mask", message, spoils=True)]
     return []
-
-
-def _count_by_block(mask: MaskFile) -> CodesByBlock:
-    return {window: count_codes(mask.read(window)) for window in blocks(mask.height, mask.width)}
 
 
 def _mixed_foregrounds(totals: Census, legend: Legend) -> list[Finding]:
@@ -136,18 +136,22 @@ def _class_pixels(mask: MaskFile, codes: CodesByBlock, legend: Legend) -> dict[W
 
 
 def _read_labels(mask: MaskFile, legend: Legend, instances: bool, window: Window) -> Labels:
-    values, lengths = runs(mask.read(window))
-    found, which = np.unique(values, return_inverse=True)
-    ids = np.array([legend.class_of(mask, code) for code in found.tolist()], np.uint8)
-    shape = window.height, window.width
-    classes = np.repeat(ids[which], lengths).reshape(shape)
+    def class_ids(found: NDArray[Any]) -> NDArray[np.uint8]:
+        return np.array([legend.class_of(mask, code) for code in found.tolist()], np.uint8)
+
+    def object_ids(found: NDArray[Any]) -> NDArray[np.int32]:
+        keys = np.array([legend.key_of(mask, code) for code in found.tolist()]) * _is_marked(class_ids(found))
+        return np.searchsorted(np.union1d(keys, [0]), keys).astype(np.int32)
+
+    codes = mask.read(window)
+    classes = recoded(codes, class_ids)
     if not instances:
         return Labels(classes)
-    if not legend.has_objects:
-        return Labels(classes, _pieces((classes > 0) & (classes != NODATA)))
-    keys = np.array([legend.key_of(mask, code) for code in found.tolist()]) * ((ids > 0) & (ids != NODATA))
-    objects = np.unique(np.append(keys, 0), return_inverse=True)[1][:-1].astype(np.int32)
-    return Labels(classes, np.repeat(objects[which], lengths).reshape(shape))
+    return Labels(classes, recoded(codes, object_ids) if legend.has_objects else _pieces(_is_marked(classes)))
+
+
+def _is_marked(classes: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (classes > 0) & (classes != NODATA)
 
 
 def _pieces(marked: NDArray[np.bool_]) -> NDArray[np.int32]:

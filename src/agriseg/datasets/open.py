@@ -4,25 +4,27 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
 
 from agriseg.datasets.agriculture_vision import read_agriculture_vision
 from agriseg.datasets.annotations import Annotations, to_reading
 from agriseg.datasets.class_folders import read_class_folders
+from agriseg.datasets.class_lists import NAME_FILES, find_names
 from agriseg.datasets.coco import is_coco, read_coco
 from agriseg.datasets.cvat import read_cvat
 from agriseg.datasets.images import Folder, Reading
 from agriseg.datasets.labelme import read_labelme
-from agriseg.datasets.layout import File, describe, list_files, part_named, role_named, unpaired, words
+from agriseg.datasets.layout import File, describe, list_files, role_named, unpaired
 from agriseg.datasets.mask_files import MASK_SUFFIXES
 from agriseg.datasets.masks import read_masks
-from agriseg.datasets.names import NAME_FILES, find_names, read_text
-from agriseg.datasets.sample import Dataset, Finding, Sample
+from agriseg.datasets.names import require_usable_names
+from agriseg.datasets.part_lists import with_listed_parts
+from agriseg.datasets.sample import Dataset, Finding
 from agriseg.datasets.survey import survey
 from agriseg.datasets.yolo import read_yolo
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES
-from agriseg.imagery.pixels import NODATA
 from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import PathLike
 
@@ -31,25 +33,9 @@ class NoLabelsError(InputError):
     """A folder holds nothing that looks like labels."""
 
 
-def open_dataset(
-    path: PathLike,
-    *,
-    classes: Sequence[str] | None = None,
-    bands: Sequence[str] | None = None,
-    sensor: str | None = None,
-    labels: PathLike | None = None,
-    instances: bool = False,
-    gsd_m: float | None = None,
-) -> Dataset:
-    """Open a folder of images and labels, or a mosaic with `labels` as polygons or as a mask.
-
-    `classes` names the ids from 0. Where labels carry names of their own, it fixes their order instead.
-    With `instances`, each leaf's outline, id or colour is an object. Raises InputError for the first file
-    that cannot be used.
-    """
-    dataset = read_dataset(
-        path, classes=classes, bands=bands, sensor=sensor, labels=labels, instances=instances, gsd_m=gsd_m
-    )
+def open_dataset(path: PathLike, **options: Any) -> Dataset:
+    """As `read_dataset`, but raise InputError for the first file that cannot be used."""
+    dataset = read_dataset(path, **options)
     raise_if_spoiled(dataset.findings)
     raise_if_spoiled(survey(dataset).findings)
     return dataset
@@ -71,7 +57,12 @@ def read_dataset(
     instances: bool = False,
     gsd_m: float | None = None,
 ) -> Dataset:
-    """As `open_dataset`, but files that cannot be used are listed in the findings."""
+    """Open a folder of images and labels, or a mosaic with `labels` as polygons or as a mask.
+
+    `classes` names the ids from 0. Where labels carry names of their own, it fixes their order instead.
+    With `instances`, each leaf's outline, id or colour is an object. Files that cannot be used are listed
+    in the findings.
+    """
     root, label_path = local_path(path), None if labels is None else local_path(labels)
     for given in (root, label_path):
         if given and not given.exists():
@@ -81,8 +72,11 @@ def read_dataset(
         return tiles
     files = _list(root, label_path)
     folder = Folder(root, files, find_names(root, files), classes, instances, bands, gsd_m, sensor)
-    reading = _read(folder, label_path)
-    samples = _with_listed_parts(folder, reading.samples)
+    return _in_parts(folder, _read(folder, label_path))
+
+
+def _in_parts(folder: Folder, reading: Reading) -> Dataset:
+    root, samples = folder.root, with_listed_parts(folder.files, reading.samples)
     # A lone `test.json` or `val.txt` is a name that someone chose, not a split.
     if len({sample.part for sample in samples}) == 1 and not any(image.part for image in folder.images):
         samples = [replace(sample, part="train") for sample in samples]
@@ -114,13 +108,12 @@ def _list(path: Path, labels: Path | None) -> list[File]:
     if len(own) == len(files) == 1:
         own = [replace(own[0], stem=files[0].stem)]
     chosen = {file.path.resolve() for file in own}
-    others = [
-        file
-        for file in files
-        if (file.path.name.lower() in NAME_FILES or (file.role != "label" and file.suffix in IMAGE_SUFFIXES))
-        and file.path.resolve() not in chosen
-    ]
+    others = [file for file in files if _goes_with_any_labels(file) and file.path.resolve() not in chosen]
     return others + [replace(file, role="label") for file in own]
+
+
+def _goes_with_any_labels(file: File) -> bool:
+    return file.path.name.lower() in NAME_FILES or (file.role != "label" and file.suffix in IMAGE_SUFFIXES)
 
 
 def _read(folder: Folder, labels: Path | None) -> Reading:
@@ -166,34 +159,3 @@ def _read_json(folder: Folder) -> Annotations:
     found = coco if coco.images or coco.findings else labelme
     found.findings += unknown.findings
     return found
-
-
-def _with_listed_parts(folder: Folder, samples: Sequence[Sample]) -> list[Sample]:
-    """Apply lists such as VOC's ImageSets/Segmentation/val.txt and YOLO's val.txt."""
-    lists = [
-        (file, part)
-        for file in folder.files
-        if file.suffix == ".txt"
-        and (part := part_named([file.path.stem.lower()]))
-        and "/Main/" not in file.name
-    ]
-    parts = {
-        PureWindowsPath(line.strip()).name: part
-        for file, part in sorted(lists, key=lambda entry: entry[1] != "train")
-        for line in read_text(file.path).splitlines()
-    }
-    paths = [PureWindowsPath(sample.name) for sample in samples]
-    listed = [parts.get(path.name) or parts.get(path.stem) for path in paths]
-    return [
-        replace(sample, part=part) if part and not part_named(words(str(path.parent))) else sample
-        for sample, part, path in zip(samples, listed, paths, strict=True)
-    ]
-
-
-def require_usable_names(classes: Sequence[str] | None) -> None:
-    if classes is None:
-        return
-    if not all(classes) or len({name.casefold() for name in classes}) < len(classes) or len(classes) > NODATA:
-        raise InputError(
-            f"--classes {','.join(classes)}: give each class a name of its own ({NODATA} at most)."
-        )

@@ -1,44 +1,23 @@
-"""Labelled shapes on an image, and how they become pixels. Every format is drawn by the same rules."""
+"""Labelled objects on an image, and how they become pixels. Every format is drawn by the same rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
-import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from agriseg.datasets.names import UNOUTLINED
+from agriseg.datasets.pieces import Bounds, Piece, are_traced, bounds_of, pixels_of
 from agriseg.datasets.sample import Labels
 from agriseg.imagery.pixels import NODATA, Window
 
-Ring: TypeAlias = NDArray[np.float64]
-"""Corners (N, 2) as x, y in pixels from the image's top left corner."""
+Patch: TypeAlias = tuple[tuple[slice, slice], NDArray[np.bool_]]
+"""A place within a window, and the pixels that are covered there."""
 
-_FARTHEST_PX = 1e6
-_LARGEST_MASK_PX = 10**9
-_ELLIPSE_CORNERS = 64
-_FEWEST_DIAGONAL_STEPS = 4
-
-
-@dataclass(frozen=True)
-class Runs:
-    """A bitmap within `box`, as the lengths of runs that are off and on in turn."""
-
-    box: Window
-    lengths: NDArray[np.int64]
-    by_column: bool = False
-
-    def __post_init__(self) -> None:
-        _corners(self)  # Refuses a place that no image has.
-        if min(self.box[2:]) < 1 or (area := self.box.height * self.box.width) > _LARGEST_MASK_PX:
-            raise ValueError(f"a mask is empty, or has over {_LARGEST_MASK_PX:,} pixels")
-        if self.lengths.ndim != 1 or self.lengths.min() < 0 or self.lengths.sum(dtype=float) != area:
-            raise ValueError("a mask's run lengths do not add up to its size")
-
-    def bitmap(self) -> NDArray[np.bool_]:
-        flat = np.repeat(np.arange(len(self.lengths)) % 2 == 1, self.lengths)
-        return flat.reshape((self.box.height, self.box.width), order="F" if self.by_column else "C")
+_PART_SHARE = 0.9
+"""An enclosed outline that lies this much on another object is part of it, as a lesion is of its leaf."""
 
 
 @dataclass(frozen=True)
@@ -46,122 +25,91 @@ class Outline:
     """One object: the union of its parts. A `crowd` is several that were not told apart."""
 
     label: str
-    parts: tuple[Ring | Runs, ...]
+    parts: tuple[Piece, ...]
     crowd: bool = False
 
 
-def ring(coordinates: ArrayLike) -> Ring:
-    corners = np.asarray(coordinates, float).reshape(-1, 2)
-    if not corners.size or not (np.abs(corners) < _FARTHEST_PX).all():
-        raise ValueError("a shape has no usable coordinates")
-    return corners
-
-
-def rectangle(left: float, top: float, right: float, bottom: float) -> Ring:
-    return ring([left, top, right, top, right, bottom, left, bottom])
-
-
-def ellipse(x: float, y: float, x_radius: float, y_radius: float) -> Ring:
-    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
-    return ring(np.column_stack([x + x_radius * np.cos(angles), y + y_radius * np.sin(angles)]))
-
-
 def draw(outlines: Sequence[Outline], ids: Mapping[str, int], instances: bool, window: Window) -> Labels:
-    """Paint in the file's order, but keep a shape above those of other classes that enclose it."""
-    classes = np.zeros((window.height, window.width), np.uint8)
-    objects = np.zeros(classes.shape, np.int32)
-    is_traced = _is_traced(outlines)
-    patches = [
-        (NODATA if outline.crowd and instances else ids[outline.label], number, *patch)
-        for number, outline in enumerate(outlines, start=1)
-        if (patch := _patch(outline, window, is_traced))
-    ]
-    depths = _depths([id_ for id_, *_ in patches], [box for _, _, box, _ in patches])
-    # A box or a crowd says only that the ground under it is unknown, so it lies below every outline.
-    vague = {
-        n
-        for n, each in enumerate(outlines, start=1)
-        if each.label == UNOUTLINED or (each.crowd and instances)
-    }
-    depths[[number in vague for _, number, *_ in patches]] = -1
-    for index in np.argsort(depths, kind="stable"):
-        id_, number, box, inside = patches[index]
-        classes[box.slices][inside] = id_
-        below = objects[box.slices]
-        if id_ in (0, NODATA):
-            below[inside] = 0
-        elif not depths[index] or np.count_nonzero(below[inside]) < 0.9 * np.count_nonzero(inside):
-            below[inside] = number  # Otherwise it is part of an object, as a lesion is of its leaf.
-    return Labels(classes, objects if instances else None)
+    """As `Drawing`, for one window."""
+    return Drawing(outlines, ids, instances).read(window)
 
 
-def _depths(ids: Sequence[int], boxes: Sequence[Window]) -> NDArray[Any]:
-    """For each shape, how many of another class enclose it."""
-    starts = np.array([box[:2] for box in boxes]).reshape(-1, 2)
-    ends = starts + np.array([box[2:] for box in boxes]).reshape(-1, 2)
-    others = np.array(ids)
-    depths = [
-        np.count_nonzero((starts <= start).all(axis=1) & (ends >= end).all(axis=1) & (others != id_))
-        for id_, start, end in zip(ids, starts, ends, strict=True)
-    ]
-    return np.array(depths, int)
+@dataclass(frozen=True)
+class Drawing:
+    """Paints in the file's order, but keeps an outline above those of other classes that enclose it."""
+
+    outlines: Sequence[Outline]
+    ids: Mapping[str, int]
+    instances: bool
+
+    def read(self, window: Window) -> Labels:
+        classes = np.zeros((window.height, window.width), np.uint8)
+        objects = np.zeros(classes.shape, np.int32) if self.instances else None
+        for index in self._lowest_first(window):
+            id_, patches = self._id_of(self.outlines[index]), list(self._patches(index, window))
+            for place, inside in patches:
+                classes[place][inside] = id_
+            is_object = id_ not in (0, NODATA)
+            if objects is None or (is_object and self._depths[index] and _lies_on(objects, patches)):
+                continue
+            for place, inside in patches:
+                objects[place][inside] = index + 1 if is_object else 0
+        return Labels(classes, objects)
+
+    def _id_of(self, outline: Outline) -> int:
+        return NODATA if outline.crowd and self.instances else self.ids[outline.label]
+
+    def _lowest_first(self, window: Window) -> list[int]:
+        """The outlines that reach into a window."""
+        left, top, right, bottom = (self._bounds - (window.col, window.row) * 2).T
+        shown = np.flatnonzero((right > 0) & (bottom > 0) & (left < window.width) & (top < window.height))
+        return list(shown[self._depths[shown].argsort(kind="stable")].tolist())
+
+    def _patches(self, index: int, window: Window) -> Iterator[Patch]:
+        for piece, bounds in zip(self.outlines[index].parts, self._part_bounds[index], strict=True):
+            left, right = max(bounds[0], window.col), min(bounds[2], window.col + window.width)
+            top, bottom = max(bounds[1], window.row), min(bounds[3], window.row + window.height)
+            if left < right and top < bottom:
+                area = Window(top, left, bottom - top, right - left)
+                place = Window(top - window.row, left - window.col, area.height, area.width)
+                yield place.slices, pixels_of(piece, area, self._is_traced)
+
+    @cached_property
+    def _is_traced(self) -> bool:
+        return are_traced([piece for outline in self.outlines for piece in outline.parts])
+
+    @cached_property
+    def _part_bounds(self) -> list[list[Bounds]]:
+        return [[bounds_of(piece, self._is_traced) for piece in outline.parts] for outline in self.outlines]
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.int64]:
+        return np.array([_around(parts) for parts in self._part_bounds], np.int64).reshape(-1, 4)
+
+    @cached_property
+    def _depths(self) -> NDArray[np.int64]:
+        """For each outline, how many of another class enclose it."""
+        depths = _count_enclosing(self._bounds, np.array([self._id_of(each) for each in self.outlines]))
+        # A box or a crowd says only that the ground under it is unknown, so it lies below every outline.
+        is_vague = [each.label == UNOUTLINED or (each.crowd and self.instances) for each in self.outlines]
+        return np.where(is_vague, -1, depths)
 
 
-def _is_traced(outlines: Sequence[Outline]) -> bool:
-    """Whether the rings were traced from a mask, as by OpenCV: they then run through its border pixels."""
-    rings = [part for outline in outlines for part in outline.parts if not isinstance(part, Runs)]
-    if not rings or any(np.abs(part - part.round()).max() > 0.02 for part in rings):
-        return False
-    across, down = np.abs(np.concatenate([np.diff(part.round(), axis=0) for part in rings])).T
-    return bool(np.count_nonzero((across == 1) & (down == 1)) >= _FEWEST_DIAGONAL_STEPS)
+def _around(parts: Sequence[Bounds]) -> Bounds:
+    lefts, tops, rights, bottoms = zip(*parts, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def _patch(outline: Outline, window: Window, is_traced: bool) -> tuple[Window, NDArray[np.bool_]] | None:
-    """The outline's box within the window, and the pixels it covers there."""
-    corners = np.concatenate([_corners(part) for part in outline.parts]) - (window.col, window.row)
-    left, top = np.floor(corners.min(axis=0)).clip(min=0).astype(int).tolist()
-    right, bottom = np.minimum(corners.max(axis=0) + 2, (window.width, window.height)).astype(int).tolist()
-    if left >= right or top >= bottom:
-        return None
-    area = Window(window.row + top, window.col + left, bottom - top, right - left)
-    inside = np.logical_or.reduce([_fill(part, area, is_traced) for part in outline.parts])
-    col, row, width, height = cv2.boundingRect(inside.view(np.uint8))
-    tight = inside[row : row + height, col : col + width]
-    return (Window(top + row, left + col, height, width), tight) if width else None
+def _count_enclosing(bounds: NDArray[np.int64], ids: NDArray[np.int64]) -> NDArray[np.int64]:
+    import shapely
+
+    boxes = shapely.box(*bounds.T)
+    inner, outer = shapely.STRtree(boxes).query(boxes)
+    margins = (bounds[inner] - bounds[outer]) * (1, 1, -1, -1)
+    encloses = (margins >= 0).all(axis=1) & (ids[inner] != ids[outer])
+    return np.bincount(inner[encloses], minlength=len(ids))
 
 
-def _corners(part: Ring | Runs) -> Ring:
-    if isinstance(part, Runs):
-        row, col, height, width = part.box
-        return ring([col, row, col + width, row + height])
-    return part
-
-
-def _fill(part: Ring | Runs, area: Window, is_traced: bool) -> NDArray[np.bool_]:
-    size = area.width, area.height
-    if isinstance(part, Runs):
-        shift = np.array([[1, 0, part.box.col - area.col], [0, 1, part.box.row - area.row]], float)
-        return np.asarray(
-            cv2.warpAffine(part.bitmap().view(np.uint8), shift, size, flags=cv2.INTER_NEAREST) > 0
-        )
-    corners = part - (area.col, area.row)
-    if is_traced:
-        return np.asarray(
-            cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners.round().astype(np.int32)], 1) > 0
-        )
-    return _centres_inside(corners, area.height, area.width)
-
-
-def _centres_inside(corners: Ring, height: int, width: int) -> NDArray[np.bool_]:
-    """A pixel is inside if an odd number of edges cross its row to the left of its centre."""
-    starts, ends = corners, np.roll(corners, -1, axis=0)
-    first, last = np.sort(
-        np.ceil(np.stack([starts[:, 1], ends[:, 1]]) - 0.5).clip(0, height).astype(int), axis=0
-    )
-    edges = np.repeat(np.arange(len(corners)), last - first)
-    rows = np.arange(len(edges)) - (np.cumsum(last - first) - last)[edges]
-    (x, y), (across, down) = starts[edges].T, (ends - starts)[edges].T
-    cols = np.ceil(x + (rows + 0.5 - y) * across / down - 0.5).clip(0, width).astype(int)
-    crossings = np.zeros((height, width + 1), np.uint8)
-    np.add.at(crossings, (rows, cols), 1)
-    return np.asarray(np.cumsum(crossings[:, :-1], axis=1, dtype=np.uint8) & 1).view(bool)
+def _lies_on(objects: NDArray[np.int32], patches: Sequence[Patch]) -> bool:
+    taken = sum(np.count_nonzero(objects[place][inside]) for place, inside in patches)
+    return bool(taken >= _PART_SHARE * sum(np.count_nonzero(inside) for _, inside in patches))

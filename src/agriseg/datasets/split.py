@@ -1,13 +1,16 @@
 """Training, validation and test parts that share no plant, no copy of a photo and no ground."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.datasets.footprints import Footprints
 from agriseg.datasets.groups import merge
 from agriseg.datasets.layout import some_of
+from agriseg.datasets.open import raise_if_spoiled
 from agriseg.datasets.sample import Dataset, Part, Region, Sample
 from agriseg.datasets.survey import Survey, survey
 from agriseg.errors import InputError
@@ -19,7 +22,7 @@ _ENOUGH_MOSAICS = 8
 """With this many, whole mosaics are held out."""
 _FEWEST_SPARSE_PIXELS = 1_000_000
 """Below this, a few polygons on a mosaic are too precious to hold any out."""
-_TILES_PER_BLOCK_SIDE = 3
+_MOST_TILES_A_SIDE, _ENOUGH_SQUARES = 3, 10
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,7 @@ class Split:
 def split(dataset: Dataset, share: float = 0.1, seed: int = 0) -> Split:
     """Use the dataset's own validation part, or else hold out about `share` of its groups."""
     found = survey(dataset)
-    if found.findings:
-        raise InputError(found.findings[0].message)
+    raise_if_spoiled(found.findings)
     copies = {sample for sample, _ in leaks(dataset)}
     train = _regions(found, [sample for sample in dataset.samples if sample not in copies])
     validation = _regions(found, dataset.validation)
@@ -62,13 +64,12 @@ def partition(dataset: Dataset, *, validation: float, test: float, seed: int = 0
     if min(validation, test) < 0 or validation + test >= 1:
         raise InputError(f"Shares of {validation:g} and {test:g} leave no training part. Try 0.1 and 0.1.")
     found = survey(dataset)
-    if found.findings:
-        raise InputError(found.findings[0].message)
-    pooled = dataset.samples + dataset.validation * bool(validation) + dataset.test * bool(test)
+    raise_if_spoiled(found.findings)
+    pooled = dataset.samples + (dataset.validation if validation else ()) + (dataset.test if test else ())
     regions = [_whole(found, sample) for sample in pooled if _regions(found, [sample])]
     if not regions:
         raise InputError(f"{dataset.path}: nothing labelled is left to split. Add labelled images.")
-    footprints = _footprints(found, regions)
+    footprints = Footprints.of(found, regions)
     groups = np.array(_group(found, regions, footprints, by_block=False))
     names = {group: region.sample.group for group, region in zip(groups, regions, strict=True)}
     by_group = _by_group(groups, regions)
@@ -89,7 +90,7 @@ def partition(dataset: Dataset, *, validation: float, test: float, seed: int = 0
         left = np.unique(groups[is_left])
         chosen = _choose(by_group[left], share * total / by_group[left].sum(), seed) if len(left) > 1 else []
         is_held = is_left & np.isin(groups, left[chosen])
-        is_left[is_held | _overlaps(footprints, is_held)] = False
+        is_left[is_held | footprints.overlapping(is_held)] = False
         return samples(part, is_held)
 
     tested = hold_out("test", test) if test else dataset.test
@@ -124,7 +125,7 @@ def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: flo
     pixels = np.array([region.class_pixels for region in regions])
     area = sum(region.window.height * region.window.width for region in regions)
     is_sparse = pixels.sum() < min(_FEWEST_SPARSE_PIXELS, area / 4)
-    footprints = _footprints(found, regions)
+    footprints = Footprints.of(found, regions)
     mosaics = {region.sample.group for region in regions if found.samples[region.sample].is_mosaic}
     groups = np.array(_group(found, regions, footprints, by_block=len(mosaics) < _ENOUGH_MOSAICS))
     by_group = _by_group(groups, regions)
@@ -133,7 +134,7 @@ def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: flo
         note = "There are too few separate labels to hold any out, so all are trained on and none validates."
         return Split(regions, [], [note])
     is_held = np.isin(groups, chosen)
-    is_kept = ~is_held & ~_overlaps(footprints, is_held)
+    is_kept = ~is_held & ~footprints.overlapping(is_held)
     notes, rejoining = [], []
     if (held_share := pixels[is_held].sum() / pixels.sum()) > 2 * share:
         rejoining = [regions[i] for i in np.flatnonzero(~is_kept)]
@@ -147,54 +148,24 @@ def _hold_out(dataset: Dataset, found: Survey, regions: list[Region], share: flo
     return Split(train, validation, notes, rejoining)
 
 
-def _footprints(found: Survey, regions: Sequence[Region]) -> NDArray[np.float64]:
-    """Each region's (CRS number, west, south, east, north), or NaN where it has no place of its own."""
-    boxes = np.full((len(regions), 5), np.nan)
-    systems: dict[str, int] = {}
-    for index, region in enumerate(regions):
-        if grid := found.samples[region.sample].grid:
-            row, col, height, width = region.window
-            corners = [(x, y, 1) for x in (col, col + width) for y in (row, row + height)] @ np.reshape(
-                grid.transform[:6], (2, 3)
-            ).T
-            boxes[index] = (
-                systems.setdefault(grid.crs.to_wkt(), len(systems)),
-                *corners.min(0),
-                *corners.max(0),
-            )
-    # Tiles that all claim one spot have a nominal georeference, or none worth splitting by.
-    if len(np.unique(boxes[~np.isnan(boxes[:, 0])], axis=0)) < _FEWEST_GROUPS:
-        boxes[:] = np.nan
-    return boxes
-
-
-def _group(
-    found: Survey, regions: Sequence[Region], footprints: NDArray[np.float64], by_block: bool
-) -> list[int]:
+def _group(found: Survey, regions: Sequence[Region], footprints: Footprints, by_block: bool) -> list[int]:
     """Number the regions that belong together. With `by_block`, those of one mosaic need not."""
-    copy_keys: dict[Sample, list[Hashable]] = {}
+    copies: dict[Sample, list[Hashable]] = defaultdict(list)
     for pair in found.copies:
         for sample in pair:
-            copy_keys.setdefault(sample, []).append(pair)
+            copies[sample].append(pair)
     is_tile = np.array([not found.samples[region.sample].is_mosaic for region in regions])
-    is_placed = is_tile & ~np.isnan(footprints[:, 0])
-    side = float(np.median(footprints[is_placed, 3] - footprints[is_placed, 1])) if is_placed.any() else 1.0
-    origin = footprints[is_placed, 1:3].min(axis=0) if is_placed.any() else 0
-
-    def keys(index: int, tiles_a_side: int) -> Iterator[Hashable]:
-        region, box = regions[index], footprints[index]
-        is_block = by_block and not is_tile[index]
-        yield (region.sample.group, region.window) if is_block else region.sample.group
-        yield from copy_keys.get(region.sample, ())
-        if not np.isnan(box[0]):
-            yield tuple(box)  # The same ground on another date.
-        if is_placed[index]:
-            yield box[0], *((box[1:3] + box[3:]) / 2 - origin) // (side * tiles_a_side)
-
-    # Blocks of neighbouring tiles are as large as leaves enough of them to choose from.
-    for tiles_a_side in range(_TILES_PER_BLOCK_SIDE, 0, -1):
-        groups = merge(keys(index, tiles_a_side) for index in range(len(regions)))
-        if max(groups) >= 9 or not is_placed.any():
+    keys: list[list[Hashable]] = []
+    for region, alone in zip(regions, ~is_tile & by_block, strict=True):
+        sample = region.sample
+        keys.append([(sample.group, region.window) if alone else sample.group, *copies[sample]])
+    for index, place in footprints.places().items():
+        keys[index].append(place)  # The same ground on another date.
+    # Squares of neighbouring tiles are as large as leaves enough of them to choose from.
+    for tiles_a_side in range(_MOST_TILES_A_SIDE, 0, -1):
+        squares = footprints.neighbourhoods(is_tile, tiles_a_side)
+        groups = merge([*own, squares[index]] if index in squares else own for index, own in enumerate(keys))
+        if max(groups) + 1 >= _ENOUGH_SQUARES or not squares:
             break
     return groups
 
@@ -214,12 +185,3 @@ def _choose(by_group: NDArray[np.float64], share: float, seed: int) -> list[int]
         if held.max() <= max(0.6, share) and cost < lowest_cost:
             best, lowest_cost = chosen.tolist(), cost
     return best
-
-
-def _overlaps(footprints: NDArray[np.float64], is_held: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The regions of which over a tenth is held-out ground, as with overlapping tiles or a second flight."""
-    shared = np.zeros(len(footprints))
-    for box in footprints[is_held & ~np.isnan(footprints[:, 0])]:
-        sides = np.minimum(footprints[:, 3:], box[3:]) - np.maximum(footprints[:, 1:3], box[1:3])
-        shared += sides.clip(min=0).prod(axis=1) * (footprints[:, 0] == box[0])
-    return np.asarray(shared > 0.1 * (footprints[:, 3:] - footprints[:, 1:3]).prod(axis=1))

@@ -1,8 +1,9 @@
 """One pass over a dataset, which the checks and the split share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -11,13 +12,14 @@ from numpy.typing import NDArray
 
 from agriseg.datasets.groups import FINGERPRINT_SIDE, Fingerprint, find_copies, fingerprint
 from agriseg.datasets.images import MOST_READ, read_each, spread
+from agriseg.datasets.mask_files import count_classes
 from agriseg.datasets.sample import Dataset, Finding, Region, Sample, blocks
 from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.ground import Grid
 from agriseg.imagery.open import PhotoImagery
 from agriseg.imagery.photo import open_photo
-from agriseg.imagery.pixels import NODATA, Imagery, Window
+from agriseg.imagery.pixels import Imagery, Window
 
 _LARGEST_TILE_PX = 1024
 _MOST_UNIFORM_READ = 1000
@@ -41,11 +43,24 @@ class Surveyed:
 
 @dataclass(frozen=True)
 class Survey:
-    """`copies` are pairs of samples that show the same picture. `findings` are the unusable ones."""
+    """What the usable samples hold. `findings` are about the others."""
 
     samples: Mapping[Sample, Surveyed]
-    copies: tuple[tuple[Sample, Sample], ...]
     findings: tuple[Finding, ...]
+
+    @cached_property
+    def copies(self) -> list[tuple[Sample, Sample]]:
+        """The pairs of samples that show the same picture."""
+        pictures = {
+            sample: one.fingerprint for sample, one in self.samples.items() if one.fingerprint is not None
+        }
+        samples = list(pictures)
+
+        def labels(index: int) -> Fingerprint:
+            whole = Window(0, 0, *self.samples[samples[index]].shape)
+            return fingerprint(samples[index].read_labels(whole).classes.astype(np.float32))
+
+        return [(samples[one], samples[other]) for one, other in find_copies(list(pictures.values()), labels)]
 
 
 _surveys: WeakKeyDictionary[Dataset, Survey] = WeakKeyDictionary()
@@ -63,7 +78,6 @@ def _survey_all(dataset: Dataset) -> Survey:
     most = _MOST_UNIFORM_READ if dataset.is_uniform else MOST_READ
     chosen = spread([sample for sample in everything if sample.class_pixels] or everything, most)
     read = set(chosen)
-
     findings: list[Finding] = []
     opened = chosen if dataset.is_uniform else everything
     found = list(read_each(lambda s: _survey(s, len(dataset.classes), s in read), opened, findings).values())
@@ -72,22 +86,8 @@ def _survey_all(dataset: Dataset) -> Survey:
         found += [replace(like, sample=s, path=dataset.path / s.name) for s in everything if s not in read]
     total = sum((r.class_pixels for one in found for r in one.regions), np.zeros(len(dataset.classes)))
     shares = total / max(total.sum(), 1)
-    return Survey(
-        {one.sample: one if one.sample in read else _estimated(one, shares) for one in found},
-        _copies(found),
-        tuple(findings),
-    )
-
-
-def _copies(found: Sequence[Surveyed]) -> tuple[tuple[Sample, Sample], ...]:
-    printed = [(one, one.fingerprint) for one in found if one.fingerprint is not None]
-
-    def labels(index: int) -> Fingerprint:
-        one = printed[index][0]
-        return fingerprint(one.sample.read_labels(Window(0, 0, *one.shape)).classes.astype(np.float32))
-
-    pairs = find_copies([picture for _, picture in printed], labels)
-    return tuple((printed[first][0].sample, printed[second][0].sample) for first, second in pairs)
+    samples = {one.sample: one if one.sample in read else _estimated(one, shares) for one in found}
+    return Survey(samples, tuple(findings))
 
 
 def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
@@ -103,19 +103,21 @@ def _survey(sample: Sample, class_count: int, read: bool) -> Surveyed | Finding:
         found = Surveyed(
             sample, Path(str(image.path)), shape, image.bands, image.gsd_m, place, _is_mosaic(image)
         )
-        if not read:
-            return found
-        counts = sample.class_pixels or {
-            window: np.bincount(sample.read_labels(window).classes.ravel(), minlength=NODATA)[:class_count]
-            for window in _windows(found)
-        }
-        if not found.is_mosaic:
-            whole = Region(sample, Window(0, 0, *shape), np.sum(list(counts.values()), axis=0))
-            return replace(found, regions=(whole,), fingerprint=fingerprint(_small_grey(image)))
-        # A file that was cut short lacks its last rows.
-        image.read(Window(image.height - 1, 0, 1, image.width), image.bands[:1])
-        regions = (Region(sample, window, pixels) for window, pixels in counts.items() if pixels.any())
-        return replace(found, regions=tuple(region for region in regions if _shows_ground(image, region)))
+        return _with_regions(found, image, class_count) if read else found
+
+
+def _with_regions(found: Surveyed, image: Imagery, class_count: int) -> Surveyed:
+    sample = found.sample
+    counts = sample.class_pixels or {
+        window: count_classes(sample.read_labels(window).classes, class_count) for window in _windows(found)
+    }
+    if not found.is_mosaic:
+        whole = Region(sample, Window(0, 0, *found.shape), np.sum(list(counts.values()), axis=0))
+        return replace(found, regions=(whole,), fingerprint=fingerprint(_small_grey(image)))
+    # A file that was cut short lacks its last rows.
+    image.read(Window(image.height - 1, 0, 1, image.width), image.bands[:1])
+    regions = (Region(sample, window, pixels) for window, pixels in counts.items() if pixels.any())
+    return replace(found, regions=tuple(region for region in regions if _shows_ground(image, region)))
 
 
 def _is_mosaic(image: Imagery) -> bool:

@@ -6,14 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from agriseg.datasets.annotations import Annotated, Annotations
+from agriseg.datasets.annotations import ONLY_A_BOX, Annotated, Annotations
+from agriseg.datasets.class_lists import NAME_FILES
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, pair
-from agriseg.datasets.names import NAME_FILES, UNOUTLINED, is_ground, is_number, read_text
-from agriseg.datasets.outlines import Outline, rectangle, ring
+from agriseg.datasets.names import UNOUTLINED, is_ground, is_number, read_text
+from agriseg.datasets.outlines import Outline
+from agriseg.datasets.pieces import rectangle, ring
 from agriseg.errors import InputError
 
-_FARTHEST_SHARE = 1.5
+_FARTHEST_SHARE = 1.0
+"""From the image's centre, so that corners may lie a little outside it."""
 
 
 def read_yolo(folder: Folder) -> Annotations:
@@ -39,13 +42,13 @@ def read_yolo(folder: Folder) -> Annotations:
 def _outline(file: File, number: int, line: str, size: tuple[int, int], found: Annotations) -> Outline:
     label, *rest = line.split()
     shares = np.array(rest, float)
-    if not is_number(label) or len(rest) < 4 or not (np.abs(shares - 0.5) < _FARTHEST_SHARE - 0.5).all():
+    if not is_number(label) or len(rest) < 4 or not np.abs(shares - 0.5).max() < _FARTHEST_SHARE:
         raise InputError(
             f"{file.path}: line {number} is not a class number followed by x y pairs from 0 to 1. "
             "Export the labels again for YOLO segmentation."
         )
     if len(rest) < 6:
-        found.passed_over["object(s) have only a box, whose area is left unlabelled"] += 1
+        found.passed_over[ONLY_A_BOX] += 1
         centre, sides = shares[:2], shares[2:4]
         return Outline(UNOUTLINED, (rectangle(*centre - sides / 2, *centre + sides / 2) * size,))
     # A last, unpaired number is a prediction's confidence.
@@ -64,7 +67,7 @@ def _names(folder: Folder, used: Collection[int]) -> dict[int, str]:
                 f"{folder.root}: the labels' highest id is {highest}, so '{first}' could be id 0 or the "
                 "ground. Begin --classes with `background`, followed by the names of the ids from 0."
             )
-        return dict(enumerate(folder.classes[is_ground(first) :]))
+        return dict(enumerate(folder.classes[1:] if is_ground(first) else folder.classes))
     if folder.instances and not highest:
         return {0: "leaf"}
     return {id_: f"class_{id_ + 1}" for id_ in range(min(highest + 1, 1000))}
@@ -79,4 +82,4 @@ def _named(each: Annotated, names: Mapping[int, str]) -> Annotated:
             )
         return label if label == UNOUTLINED else names[int(label)]
 
-    return replace(each, outlines=[replace(outline, label=name(outline.label)) for outline in each.outlines])
+    return replace(each, outlines=[Outline(name(outline.label), outline.parts) for outline in each.outlines])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,16 @@ def read_features(path: Path, grid: Grid) -> list[Shape]:
     return features
 
 
+def read_areas(path: Path, grid: Grid) -> list[Shape]:
+    """The features that have area, on the raster or not."""
+    return _told_apart([shape for shape in read_features(path, grid) if not shape.geometry.is_empty])
+
+
 def read_shapes(path: Path, grid: Grid) -> list[Shape]:
     """The features that have area. At least one must lie on the raster."""
-    shapes = [shape for shape in read_features(path, grid) if not shape.geometry.is_empty]
+    shapes = read_areas(path, grid)
     require_overlap(path, shapes, shapely.box(0, 0, grid.width, grid.height), "the raster")
-    return _told_apart(shapes)
+    return shapes
 
 
 def read_zones(path: Path, grid: Grid) -> list[Shape]:
@@ -67,10 +73,14 @@ def read_zones(path: Path, grid: Grid) -> list[Shape]:
 def require_overlap(path: Path, shapes: Sequence[Shape], area: shapely.Geometry, name: str) -> None:
     """Polygons in the wrong coordinate system would otherwise vanish without a word."""
     if not shapely.relate_pattern([shape.geometry for shape in shapes], area, "T********").any():
-        raise InputError(
-            f"{path}: none of its polygons overlaps {name}. "
-            "Check that it is this field's file, and that its coordinate system is set correctly."
-        )
+        raise no_overlap(path, name)
+
+
+def no_overlap(path: Path, name: str) -> InputError:
+    return InputError(
+        f"{path}: none of its polygons overlaps {name}. "
+        "Check that it is this field's file, and that its coordinate system is set correctly."
+    )
 
 
 def _told_apart(shapes: list[Shape]) -> list[Shape]:
@@ -119,16 +129,27 @@ def polygons_of(geometries: Iterable[shapely.Geometry]) -> list[shapely.Geometry
     ]
 
 
+def box_of(window: Window) -> shapely.Geometry:
+    return shapely.box(window.col, window.row, window.col + window.width, window.row + window.height)
+
+
 def covered(geometry: shapely.Geometry, window: Window) -> NDArray[np.bool_]:
     """Which pixels (H, W) of a window have their centre in a geometry that is given in pixels."""
     size = window.height, window.width
-    box = shapely.box(window.col, window.row, window.col + window.width, window.row + window.height)
+    box = box_of(window)
     shapely.prepare(geometry)
     if not geometry.intersects(box):
         return np.zeros(size, bool)
     if geometry.contains(box):
         return np.ones(size, bool)
+    return numbered([geometry], window).view(bool)
+
+
+def numbered(geometries: Sequence[shapely.Geometry], window: Window) -> NDArray[np.unsignedinteger]:
+    """For each pixel of a window, the last geometry that holds its centre, counted from 1; 0 for none."""
     # The nudge gives a centre that lies exactly on a shared edge to one neighbour only.
     corner = Affine.translation(window.col + 1e-6, window.row + 1e-6)
-    mask: NDArray[np.uint8] = rasterize([geometry], size, transform=corner, dtype="uint8")
-    return mask.view(bool)
+    numbers = np.zeros((window.height, window.width), np.min_scalar_type(len(geometries)))
+    if len(geometries):
+        rasterize(zip(geometries, count(1)), out=numbers, transform=corner)
+    return numbers

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
 from agriseg.imagery.bands import RGB, display_bands
 from agriseg.imagery.pixels import NODATA, Window
-from agriseg.jobs.batch import core_count, in_threads
 from agriseg.jobs.outputs import whole
+from agriseg.jobs.side_by_side import MOST_IMAGES, side_by_side
 from agriseg.reports.overlay import overlay_uri
 from agriseg.reports.page import write_page
 from agriseg.reports.palette import class_colours
@@ -84,8 +85,7 @@ def describe_dataset(dataset: Dataset, output: Path | None = None) -> DatasetDes
 def _write_page(page: Path, dataset: Dataset, description: DatasetDescription) -> None:
     colours = class_colours(dataset.classes)
     regions = _worth_showing(dataset, description)
-    pictures = in_threads(lambda region: _overlay(dataset, region), regions, core_count())
-    with whole(page) as draft:
+    with side_by_side(partial(_overlay, dataset), regions, MOST_IMAGES) as pictures, whole(page) as draft:
         write_page(
             draft,
             "dataset.html",
@@ -119,19 +119,19 @@ def _overlay(dataset: Dataset, region: Region) -> str:
     labels = region.sample.read_labels(window)
     scale = _OVERLAY_PX / max(window.height, window.width)
     size = max(1, round(window.width * scale)), max(1, round(window.height * scale))
-
-    def small(plane: NDArray[Any]) -> NDArray[Any]:
-        return cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
     planes = [
         cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA) for plane in pixels.values
     ]
     picture = np.dstack(planes).clip(min=0)
     if (pixels.values.dtype != np.uint8 or bands != RGB) and pixels.valid.any():
         picture *= _GROUND_LEVEL / np.maximum(np.median(pixels.values[:, pixels.valid], axis=1), 1e-9)
-    classes = small(np.where(pixels.valid, labels.classes, NODATA).astype(np.uint8))
-    instances = None if labels.instances is None else small(labels.instances)
+    classes = _resized(np.where(pixels.valid, labels.classes, np.uint8(NODATA)), size)
+    instances = None if labels.instances is None else _resized(labels.instances, size)
     return overlay_uri(picture, classes, dataset.classes, instances)
+
+
+def _resized(ids: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    return cv2.resize(ids, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _closer(region: Region) -> Window:

@@ -39,7 +39,7 @@ def count_sample(
     plain, overlapping, outlines = [], [], []
     for window, part in parts:
         labels = sample.read_labels(window)
-        truth, predicted = match.true_ids[labels.classes], match.predicted_ids[part]
+        truth, predicted = match.true_ids.take(labels.classes), match.predicted_ids.take(part)
         plain.append(count_pairs(truth, predicted, count))
         if labels.layers is not None:
             layers = [(int(match.true_ids[id_]), marked) for id_, marked in labels.layers.items()]

@@ -1,23 +1,28 @@
 """Score a model, or a second labelling, on labelled data, at the labels' own resolution."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agriseg.datasets.checks import class_pixels
 from agriseg.datasets.names import is_ground
-from agriseg.datasets.open import open_dataset, raise_if_spoiled
+from agriseg.datasets.open import raise_if_spoiled, read_dataset
 from agriseg.datasets.rotation import check_rotation
 from agriseg.datasets.sample import Dataset, Sample
 from agriseg.datasets.survey import Surveyed, survey
 from agriseg.errors import InputError
 from agriseg.jobs.batch import PathLike, Progress, no_progress
+from agriseg.jobs.side_by_side import MOST_IMAGES, side_by_side
 from agriseg.models.classify import classify, photo_classes, see_whole
 from agriseg.models.model import BUNDLED, Model, ModelLike, load_model
 from agriseg.scoring.agreement import is_labelling, score_agreement
 from agriseg.scoring.counting import Match, count_sample, id_table
 from agriseg.scoring.result import Evaluation, SampleScore
 
+_SMALL_PIXELS = 25e6
 _MOSAIC_TILE = 512, 512
 """A mosaic's outlines get the tolerance of a tile of this size."""
 
@@ -47,33 +52,43 @@ def evaluate(
         return score_agreement(Path(model), truth, classes, label_path, instances, outlines, progress)
     loaded = load_model(model)
     of_leaves = instances or "instances" in loaded.card.outputs
-    if not isinstance(data, Dataset):
+    if isinstance(data, Dataset):
+        dataset, notes = data, _part_notes(data)
+    else:
         names = classes or loaded.card.classes
-        data = open_dataset(
+        whole = read_dataset(
             data, classes=names, bands=bands, sensor=sensor, labels=labels, instances=of_leaves, gsd_m=gsd_m
         )
-    samples = data.test or data.validation or data.samples
-    notes = _check(data, samples)
-    match = _match_classes(loaded, data, samples, are_named=classes is not None)
+        # The other parts' images need not be opened.
+        dataset, notes = (
+            replace(whole, samples=_scored_part(whole), validation=(), test=()),
+            _part_notes(whole),
+        )
+    notes = _check(dataset) + notes
+    match = _match_classes(loaded, dataset, _scored_part(dataset), are_named=classes is not None)
     # The connected pieces of a class mask are single leaves only on the caller's word.
-    of_leaves = instances or (of_leaves and data.has_objects)
-    scores = []
-    for done, sample in enumerate(samples, start=1):
-        scores.append(_score(loaded, survey(data).samples[sample], match, of_leaves, outlines, notes))
-        progress("Scoring", done / len(samples))
-    if not (scored := tuple(score for score in scores if score.matrix.any())):
-        raise InputError(f"{data.path}: no pixel is both labelled and imaged, so there is nothing to score.")
-    return Evaluation(match.names, scored, list(dict.fromkeys(notes)))
+    of_leaves = instances or (of_leaves and dataset.has_objects)
+    scores = _score_all(dataset, partial(_score, loaded, match, of_leaves, outlines), notes, progress)
+    return Evaluation(match.names, scores, list(dict.fromkeys(notes)))
 
 
-def _check(data: Dataset, samples: Sequence[Sample]) -> list[str]:
+def _scored_part(data: Dataset) -> tuple[Sample, ...]:
+    return data.test or data.validation or data.samples
+
+
+def _part_notes(data: Dataset) -> list[str]:
+    part = _scored_part(data)
+    return (
+        [f"Only the dataset's {part[0].part} part was scored."] if len(part) < len(data.every_sample) else []
+    )
+
+
+def _check(data: Dataset) -> list[str]:
     """Refuse labels that do not lie on their photos, and give the notes on how the others were read."""
+    raise_if_spoiled(data.findings)
     findings = [*data.findings, *survey(data).findings, *check_rotation(data)]
     raise_if_spoiled(findings)
-    notes = [finding.message for finding in findings]
-    if len(samples) < len(data.every_sample):
-        notes.append(f"Only the dataset's {samples[0].part} part was scored.")
-    return notes
+    return [finding.message for finding in findings]
 
 
 def _match_classes(model: Model, data: Dataset, samples: Sequence[Sample], are_named: bool) -> Match:
@@ -98,14 +113,36 @@ def _match_classes(model: Model, data: Dataset, samples: Sequence[Sample], are_n
     return Match(names, *tables)
 
 
+def _score_all(
+    data: Dataset,
+    score: Callable[[Surveyed], tuple[SampleScore, list[str]]],
+    notes: list[str],
+    progress: Progress,
+) -> tuple[SampleScore, ...]:
+    """Leave out the images in which nothing counts. Remarks are added to `notes`."""
+    found = [survey(data).samples[sample] for sample in _scored_part(data)]
+    are_small = all(math.prod(each.shape) <= _SMALL_PIXELS and not each.is_mosaic for each in found)
+    scores = []
+    with side_by_side(score, found, MOST_IMAGES if are_small else 1) as results:
+        for done, (counts, remarks) in enumerate(results, start=1):
+            if counts.matrix.any():
+                scores.append(counts)
+            notes += remarks
+            progress("Scoring", done / len(found))
+    if not scores:
+        raise InputError(f"{data.path}: no pixel is both labelled and imaged, so there is nothing to score.")
+    return tuple(scores)
+
+
 def _score(
-    model: Model, found: Surveyed, match: Match, of_leaves: bool, outlines: bool, notes: list[str]
-) -> SampleScore:
+    model: Model, match: Match, of_leaves: bool, outlines: bool, found: Surveyed
+) -> tuple[SampleScore, list[str]]:
     outline_shape = (_MOSAIC_TILE if found.is_mosaic else found.shape) if outlines else None
+    notes: list[str] = []
     with closing(found.sample.open_image()) as imagery:
         parts, leaves = classify(model, imagery, notes), None
         if of_leaves:
             scores, valid = see_whole(model, imagery)
             leaves = scores.instances
             parts = photo_classes(scores, valid) if model.card.photo_side_px else parts
-        return count_sample(found.sample, parts, match, outline_shape, leaves, found.shape)
+        return count_sample(found.sample, parts, match, outline_shape, leaves, found.shape), notes
