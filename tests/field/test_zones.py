@@ -10,7 +10,8 @@ import shapely
 from affine import Affine
 from rasterio.crs import CRS
 
-from agriseg.field.flights import flight_date, write_zones_by_date
+from agriseg.field.flight_date import flight_date
+from agriseg.field.flights import write_zones_by_date
 from agriseg.field.indices import Indices, choose_indices
 from agriseg.field.zones import ZoneTally
 from agriseg.imagery.ground import Grid

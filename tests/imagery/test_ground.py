@@ -61,9 +61,10 @@ def test_areas_are_shown_in_a_unit_that_suits_them():
     assert list(map(format_area, [0, 4.83e-5, 0.0168, 12_345.6])) == [
         "0 m²",
         "0.483 m²",
-        "0.0168 ha",
+        "168 m²",
         "12,346 ha",
     ]
+    assert format_area(0.0168, whole_ha=3) == "0.0168 ha"
 
 
 def test_pixels_in_degrees_shrink_towards_the_poles():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from agriseg.errors import InputError
-from agriseg.field.flights import flight_date
+from agriseg.field.flight_date import flight_date
 from agriseg.field.indices import Indices, choose_indices
 from agriseg.field.patch_file import PatchFile
 from agriseg.field.rasters import class_raster, confidence_raster, gate_raster, index_raster
@@ -37,7 +37,7 @@ from agriseg.models.windows import Block, Scored, Segmentation
 from agriseg.reports.tables import write_csv
 
 if TYPE_CHECKING:
-    from agriseg.field.vectors import Boundary
+    from agriseg.field.boundary import Boundary
     from agriseg.field.zones import ZoneTally
 
 _CARD_FIELDS = {"architecture", "gsd_m", "scope", "terms"}
@@ -246,6 +246,6 @@ def _zone_tally(
 def _boundary(imagery: Source, options: MapOptions) -> "Boundary | None":
     if options.boundary is None:
         return None
-    from agriseg.field.vectors import Boundary
+    from agriseg.field.boundary import Boundary
 
     return Boundary(options.boundary, imagery.grid)

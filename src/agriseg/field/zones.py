@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,13 +10,10 @@ from numpy.typing import NDArray
 
 from agriseg.field.indices import Indices
 from agriseg.field.row_gaps import ZONE_COLUMNS, RowGaps
-from agriseg.field.vectors import inset, pixel_area_m2
 from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.imagery.pixels import NODATA, Window
 from agriseg.imagery.vectors import Shape, covered
-
-if TYPE_CHECKING:
-    from agriseg.models.windows import Block
+from agriseg.models.windows import Block
 
 NUMBER = "zone_number"
 
@@ -41,7 +37,7 @@ class ZoneTally:
     ) -> None:
         self._gaps = gaps
         self._zones, self._grid, self._classes, self._indices = zones, grid, list(classes), indices
-        self.geometries = [inset(zone.geometry, grid, inset_m) for zone in zones]
+        self.geometries = [_inset(zone.geometry, grid, inset_m) for zone in zones]
         self._tree = shapely.STRtree(self.geometries)
         self._crop_id = next(
             (number for number, name in enumerate(classes) if name.casefold() in ("crop", "vegetation")), None
@@ -65,7 +61,7 @@ class ZoneTally:
         self.attribute_columns = list(self._renamed.values())
         self.columns = [NUMBER, *self.attribute_columns, *figures]
 
-    def add(self, block: "Block") -> None:
+    def add(self, block: Block) -> None:
         row, col, height, width = block.window
         for zone in self._tree.query(shapely.box(col, row, col + width, row + height), "intersects"):
             west, north, east, south = self.geometries[zone].bounds
@@ -74,7 +70,7 @@ class ZoneTally:
             if bottom > top and right > left:
                 self._add_part(zone, Window(top, left, bottom - top, right - left), block)
 
-    def _add_part(self, zone: int, part: Window, block: "Block") -> None:
+    def _add_part(self, zone: int, part: Window, block: Block) -> None:
         within = part._replace(row=part.row - block.window.row, col=part.col - block.window.col).slices
         inside, classes = covered(self.geometries[zone], part), block.classes[within]
         pixels = cv2.calcHist([classes], [0], inside.view(np.uint8), [256], [0, 256]).ravel().astype(np.int64)
@@ -127,7 +123,7 @@ class ZoneTally:
             share = round(float(pixels[:NODATA].sum() / pixels.sum() * on_raster_px / geometry.area), 6)
             note = None if pixels[:NODATA].any() else "outside the flight or the boundary"
         return {
-            "zone_area_ha": geometry.area * pixel_area_m2(geometry, self._grid) / M2_PER_HA,
+            "zone_area_ha": geometry.area * _pixel_area_m2(geometry, self._grid) / M2_PER_HA,
             "imaged_share": share,
             "imaged_area_ha": None if share is None else float(self._class_areas_m2[zone].sum()) / M2_PER_HA,
             "zone_note": note,
@@ -144,6 +140,25 @@ class ZoneTally:
         for name, total, count in zip(self._mean_columns, self._sums[zone], self._counts[zone], strict=True):
             figures[name] = round(float(total / count), 6) if count else None
         return figures
+
+
+def _inset(geometry: shapely.Geometry, grid: Grid, distance_m: float) -> shapely.Geometry:
+    """Trim a true distance from every edge of a geometry in pixels, however the pixels are stretched."""
+    if geometry.is_empty or not distance_m:
+        return geometry
+    assert grid.pixel_sides_m is not None, "polygons are placed only on grids with a ground size"
+    sides_m = np.array(grid.pixel_sides_m[::-1])
+    sides_m *= np.sqrt(_pixel_area_m2(geometry, grid) / sides_m.prod())
+    on_ground = shapely.transform(geometry, lambda points: points * sides_m)
+    return shapely.transform(on_ground.buffer(-distance_m), lambda points: points / sides_m)
+
+
+def _pixel_area_m2(geometry: shapely.Geometry, grid: Grid) -> float:
+    """The ground area of one pixel where a geometry lies, or at the nearest point of the raster."""
+    col, row = (0, 0) if geometry.is_empty else geometry.centroid.coords[0]
+    area_m2 = grid.pixel_areas_m2(min(max(row, 0), grid.height), min(max(col, 0), grid.width))
+    assert area_m2 is not None, "polygons are placed only on grids with a ground size"
+    return float(area_m2)
 
 
 def keep_apart(given: Collection[str], ours: Iterable[str]) -> dict[str, str]:

@@ -46,7 +46,7 @@ def format_length(length_m: float) -> str:
 
 def format_area(area_ha: float, whole_ha: float = 0) -> str:
     """A part takes the unit of its whole, so that the two can be compared."""
-    size, unit = (area_ha, "ha") if max(area_ha, whole_ha) >= 0.01 else (area_ha * M2_PER_HA, "m²")
+    size, unit = (area_ha, "ha") if max(area_ha, whole_ha) >= 1 else (area_ha * M2_PER_HA, "m²")
     digits = np.format_float_positional(size, 4, fractional=False, trim="-")
     return f"{size:,.0f} {unit}" if size >= 1000 else f"{digits} {unit}"
 
