@@ -16,6 +16,7 @@ from isoxml.util.isoxml_io import isoxml_from_path
 from scipy import ndimage
 
 from agriseg import InputError, prescribe
+from agriseg.field.prescribe import DEFAULT_BUFFER_M
 from agriseg.field.spray.cells import Cells
 from agriseg.field.spray.sieve import Sieve
 from agriseg.imagery.ground import Grid
@@ -124,6 +125,18 @@ def test_a_cell_is_marked_if_and_only_if_it_is_in_reach(corner, sides, angle, re
     assert not marked[shapely.distance(shapely.box(x, y, x + 0.7, y + 0.9), shape) > reach + 1e-6].any()
 
 
+@pytest.mark.parametrize("reach", [0, 0.2, 1.5])
+def test_a_crowd_marks_the_same_cells_as_its_shapes_do(reach):
+    cells, random = Cells(0, 0, 1, 1, width_m=0.7, height_m=0.9, rows=90, cols=110), np.random.default_rng(0)
+    spots = np.repeat(random.uniform(-5, 85, (2, 1, 100)), 20, axis=2) + random.normal(0, 0.7, (2, 1, 2000))
+    x, y = spots + np.array([[0, 0.3, 0.28, -0.02], [0, 0.1, 0.16, 0.06]])[:, :, None]
+    singly = random.choice(np.array([0, 1, 3], np.uint8), cells.shape, p=[0.6, 0.2, 0.2])
+    together = singly.copy()
+    cells.mark(singly, 2, x, y, reach)
+    cells.mark_crowd(together, 2, x, y, reach)
+    np.testing.assert_array_equal(together, singly)
+
+
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("buffer_m", [0, 0.3])
 def test_treated_cells_match_brute_force_in_every_format(tmp_path, place, buffer_m):
@@ -195,6 +208,17 @@ def test_no_spray_falls_outside_the_limits(tmp_path, format):
     assert sprayed.buffer(1e-3).contains(allowed.buffer(0 if format == "shp" else -0.71))
     assert result.field_area_ha == pytest.approx(allowed.area / 1e4, 1e-4)
     assert result.target_untreated_ha == pytest.approx((100 - sprayed.area) / 1e4, abs=0.3e-4)
+
+
+def test_targets_count_as_untreated_when_their_cell_is_cut_in_the_next_window(tmp_path):
+    classes = np.zeros((3000, 3000), np.uint8)
+    classes[1200:1800, 1999] = WEED
+    field = Field(tmp_path / "north", classes)
+    ditch = field.polygons("ditch", (2001, 0, 2003, 3000))
+    result = prescribe(field.folder, tmp_path, rate=200, cell_m=9, format="isoxml", exclude=str(ditch))
+    missed = field.box(1999, 1200, 2000, 1800) - field.sprayed(result)
+    assert missed.area > 1
+    assert result.target_untreated_ha == pytest.approx(missed.area / 1e4, abs=0.1e-4)
 
 
 def test_unmapped_ground_inside_the_boundary_gets_the_stated_rate(tmp_path):
@@ -324,7 +348,9 @@ def test_patches_are_sized_whole_across_windows(seed, size, least):
     mask = np.random.default_rng(seed).random((21, 23)) < 0.55
     grid = Grid(21, 23, Affine.identity(), stated_gsd_m=0.1)
     windows = list(tile(21, 23, size))
-    sieve = Sieve(((window, mask[window.slices]) for window in windows), grid, least / 100)
+    sieve = Sieve(grid, least / 100)
+    for window in windows:
+        sieve.add(window, mask[window.slices])
     labels, _ = ndimage.label(mask)
     expected = mask & (np.bincount(labels.ravel()) >= least)[labels]
     for window in windows:
@@ -395,7 +421,7 @@ def test_command_writes_a_sheet_in_which_names_stay_text(tmp_path, cli):
     sheet = (tmp_path / "north-shp.html").read_text("utf-8")
     assert (status, record["rates"]) == (0, {"weed": 200, "<script>": 50})
     assert (record["cell_m"], record["buffer_m"], record["min_patch_m2"]) == pytest.approx(
-        (0.5, 0.25, 0.0025)
+        (0.5, DEFAULT_BUFFER_M, 0.0025)
     )
     assert f"{record['total_product']:.4g} l<" in sheet
     assert "<script>" not in sheet

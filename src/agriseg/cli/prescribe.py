@@ -7,48 +7,65 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import agriseg
 from agriseg.cli.console import progress_bars
 from agriseg.errors import InputError
 
 
 def prescribe(
     map_folder: Annotated[Path, Argument(metavar="MAP", help="One result folder of `agriseg map`.")],
-    output: Annotated[Path, Option("--output", "-o", help="A folder or USB stick. Its other files stay.")],
-    rate: Annotated[list[float], Option(help="One rate for all classes, or one after each --class.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="A folder or USB stick. Its other files stay.")
+    ],
+    rate: Annotated[list[float], Option(metavar="N", help="One for all classes, or one after each --class.")],
     classes: Annotated[
-        list[str] | None, Option("--class", help="A class to treat; repeat for more.  [default: weed]")
+        list[str] | None,
+        Option("--class", metavar="NAME", help="A class to treat; repeat for more.", show_default="weed"),
     ] = None,
-    unit: Annotated[str, Option(help="l/ha, kg/ha, gal/ac (US) or lb/ac.")] = "l/ha",
-    cell: Annotated[str, Option(help="The side of a cell: the width that the sprayer can switch.")] = "2m",
-    format: Annotated[str, Option(help="shp, isoxml or geotiff.")] = "shp",
+    unit: Annotated[str, Option(metavar="NAME", help="l/ha, kg/ha, gal/ac (US) or lb/ac.")] = "l/ha",
+    cell: Annotated[
+        str, Option(metavar="LENGTH", help="The side of a cell: the width that the sprayer can switch.")
+    ] = "2m",
+    format: Annotated[str, Option(metavar="NAME", help="shp, isoxml or geotiff.")] = "shp",
     buffer: Annotated[
-        str | None, Option(help="Safety margin around targets; 1m or more without RTK.  [default: 25cm]")
+        str, Option(metavar="LENGTH", help="Safety margin around targets; 1m or more without RTK.")
+    ] = "25cm",
+    min_patch: Annotated[
+        str, Option(metavar="AREA", help="Leave smaller patches untreated, such as 25cm2.")
+    ] = "0",
+    boundary: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Spray only inside these polygons.", show_default="the map's"),
     ] = None,
-    min_patch: Annotated[str, Option(help="Leave smaller patches untreated, such as 25cm2.")] = "0",
-    boundary: Annotated[Path | None, Option(help="Polygons: spray only inside them.")] = None,
-    exclude: Annotated[list[Path] | None, Option(help="Polygons never to spray; repeat for more.")] = None,
+    exclude: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Polygons never to spray; repeat for more.")
+    ] = None,
     unmapped_rate: Annotated[
-        float | None, Option(help="For ground inside the boundary but off the map.  [default: highest rate]")
+        float | None,
+        Option(
+            metavar="N", help="For ground inside the boundary but off the map.", show_default="the highest"
+        ),
     ] = None,
     fallow: Annotated[bool, Option("--fallow", help="Count all vegetation as weed, any crop too.")] = False,
-    name: Annotated[str | None, Option(help="The name on the terminal.  [default: the map's]")] = None,
+    name: Annotated[
+        str | None, Option(metavar="NAME", help="The name on the terminal.", show_default="the map's")
+    ] = None,
 ) -> None:
     """Turn a map into a file for the sprayer, with a sheet of areas and product.
 
-    Example: agriseg prescribe out/north --class weed --rate 200 --unit l/ha --cell 2m --format isoxml -o usb
+    Example: agriseg prescribe maps/north --class weed --rate 200 --unit l/ha --cell 2m --format isoxml -o usb
     """
-    from agriseg.field import prescribe as library
     from agriseg.imagery.ground import format_area, parse_length_m
 
     with progress_bars() as progress:
-        result = library.prescribe(
+        result = agriseg.prescribe(
             map_folder,
             output,
             rate=_pair(classes or ["weed"], rate),
             unit=unit,
             cell_m=parse_length_m(cell),
             format=format,
-            buffer_m=library.DEFAULT_BUFFER_M if buffer is None else parse_length_m(buffer),
+            buffer_m=parse_length_m(buffer),
             min_patch_m2=_parse_area_m2(min_patch),
             boundary=boundary,
             exclude=exclude or (),

@@ -1,7 +1,7 @@
 """A spray prescription from a finished map."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -12,12 +12,13 @@ from agriseg.field.spray.delivery import deliver, field_id, terminal_name
 from agriseg.field.spray.formats import FORMATS
 from agriseg.field.spray.limits import Limits, read_limits
 from agriseg.field.spray.order import UNITS, Order, match_classes
-from agriseg.field.spray.plan import Plan, Planner
+from agriseg.field.spray.plan import Plan
+from agriseg.field.spray.planner import Planner
 from agriseg.field.spray.sheet import Prescription, write_sheet
 from agriseg.field.summary import BOUNDARY_FILE
 from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.ground import M2_PER_HA, format_area
-from agriseg.jobs.batch import PathLike, Progress, no_progress
+from agriseg.jobs.batch import PathLike, Progress, listed, no_progress
 
 DEFAULT_BUFFER_M = 0.25
 """About twice the combined error of an RTK mosaic, RTK guidance, boom sway and valve timing."""
@@ -35,7 +36,7 @@ def prescribe(
     buffer_m: float = DEFAULT_BUFFER_M,
     min_patch_m2: float = 0.0,
     boundary: PathLike | None = None,
-    exclude: Sequence[PathLike] = (),
+    exclude: PathLike | Iterable[PathLike] = (),
     unmapped_rate: float | None = None,
     fallow: bool = False,
     name: str | None = None,
@@ -62,7 +63,8 @@ def prescribe(
             )
         rates = match_classes(class_map, rate if isinstance(rate, Mapping) else {"weed": rate}, fallow)
         order = Order(rates, unit.lower(), cell_m, buffer_m, min_patch_m2, unmapped_rate if boundary else 0)
-        limits = read_limits(class_map, order, Path(boundary) if boundary else None, list(map(Path, exclude)))
+        excluded = [Path(each) for each in listed(exclude)]
+        limits = read_limits(class_map, order, Path(boundary) if boundary else None, excluded)
         plan = Planner(class_map, order, limits, progress).plan(whole_cells=FORMATS[format].whole_cells)
     if not plan.field_m2:
         raise InputError(f"{class_map.path}: no mapped ground is left to spray. Check the map and --exclude.")
@@ -96,7 +98,7 @@ def _write(
 def _describe(
     path: Path, sheet: Path, name: str, format: str, order: Order, limits: Limits, plan: Plan
 ) -> Prescription:
-    treated_m2, unit = plan.treated_m2(), UNITS[order.unit]
+    treated_m2, unit = plan.treated_m2, UNITS[order.unit]
     product = sum(rate * area_m2 for rate, area_m2 in treated_m2.items()) / M2_PER_HA / unit.hectares
     blanket = order.blanket_rate * plan.field_m2 / M2_PER_HA / unit.hectares
     return Prescription(

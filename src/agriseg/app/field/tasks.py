@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import shapely
 from affine import Affine
+from rasterio import warp
 from rasterio.features import rasterize
 
 import agriseg
@@ -71,17 +72,15 @@ def preview_spray(map_folder: Path, name: str, spray: Spray, grid: Grid) -> Spra
 
 def _treated_picture(plan: Plan, grid: Grid) -> str:
     """The treated ground, tinted and edged, as a picture that spans the mosaic."""
-    patches = plan.cells.polygons(plan.levels) if plan.patches is None else plan.patches
-    placed = shapely.transform(
-        np.array([patch for patch, _ in patches], object),
-        lambda points: reproject(plan.cells.to_degrees(points), WGS84, grid.crs),
-    )
     scale = min(1, _PICTURE_PX / max(grid.height, grid.width))
     height, width = (max(1, round(side * scale)) for side in (grid.height, grid.width))
     transform = grid.transform @ Affine.scale(grid.width / width, grid.height / height)
     treated = np.zeros((height, width), np.uint8)
-    if len(placed):
-        rasterize(placed, out=treated, transform=transform)
+    cells = plan.cells
+    in_degrees = Affine(cells.width_deg, 0, cells.west, 0, cells.height_deg, cells.south)
+    warp.reproject(plan.levels, treated, in_degrees, src_crs=WGS84, dst_transform=transform, dst_crs=grid.crs)
+    field = shapely.transform(plan.field, lambda points: reproject(cells.to_degrees(points), WGS84, grid.crs))
+    treated = rasterize([field], treated.shape, transform=transform, dtype="uint8") & (treated > 0)
     inner = np.asarray(cv2.erode(treated, np.ones((5, 5), np.uint8)), np.uint8)
     palette = np.array([(*SPRAY_COLOUR, alpha) for alpha in (0, 255, 80)], np.uint8)
     return image_uri(palette[treated + inner])

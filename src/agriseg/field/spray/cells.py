@@ -5,23 +5,27 @@ so nothing is ever resampled.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
-from rasterio.features import rasterize, shapes
+from rasterio.features import rasterize
 
+from agriseg.field.outlines import outlines
 from agriseg.imagery.ground import metres_per_degree
 
 Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Polygons: TypeAlias = NDArray[np.object_]
 
 DECIMALS = 9
 """Of a degree: all that ISOXML keeps. A cell size that a terminal rounded would shift the far cells."""
 _BATCH = 4096
+_ROUND_STRIDES = (64, 8, 1)
 
 
 @dataclass(frozen=True)
@@ -76,20 +80,31 @@ class Cells:
 
     def mark(self, values: NDArray[np.uint8], level: int, x: Floats, y: Floats, reach_m: float = 0) -> None:
         """Raise to `level` every cell within `reach_m` of any of N convex shapes with corners x, y (K, N)."""
-        first = np.maximum(np.floor((y.min(axis=0) - reach_m) / self.height_m), 0).astype(np.intp)
-        last = np.minimum(np.floor((y.max(axis=0) + reach_m) / self.height_m), self.rows - 1).astype(np.intp)
-        counts = np.maximum(last - first + 1, 0)
+        first_rows, end_rows = _covering(
+            y.min(axis=0) - reach_m, y.max(axis=0) + reach_m, self.height_m, self.rows
+        )
+        counts = end_rows - first_rows
         ends = np.cumsum(counts)
         # A convex shape reaches one unbroken span in each row of cells. Take (shape, row) pairs in batches.
         for start in range(0, int(counts.sum()), _BATCH):
             pairs = np.arange(start, min(start + _BATCH, ends[-1]))
             shape = np.searchsorted(ends, pairs, "right")
-            row = last[shape] - (ends[shape] - 1 - pairs)
+            row = end_rows[shape] - (ends[shape] - pairs)
             above_row = y.take(shape, axis=1) - row * self.height_m
             west, east = _span(x.take(shape, axis=1), above_row, self.height_m, reach_m)
-            left = np.clip(np.floor(west / self.width_m), 0, self.cols).astype(np.intp)
-            right = np.clip(np.floor(east / self.width_m) + 1, left, self.cols).astype(np.intp)
-            _raise_spans(values, level, row, left, right)
+            _raise_spans(values, level, row, *_covering(west, east, self.width_m, self.cols))
+
+    def mark_crowd(self, values: NDArray[np.uint8], level: int, x: Floats, y: Floats, reach_m: float) -> None:
+        """`mark`, for many shapes close together. After a sample, most have nothing to add."""
+        rows = _covering(y.min(axis=0) - reach_m, y.max(axis=0) + reach_m, self.height_m, self.rows)
+        cols = _covering(x.min(axis=0) - reach_m, x.max(axis=0) + reach_m, self.width_m, self.cols)
+        boxes, due = np.stack([*rows, *cols]), np.arange(x.shape[1])
+        for stride in _ROUND_STRIDES:
+            sample, due = due[::stride], np.delete(due, slice(None, None, stride))
+            self.mark(values, level, x.take(sample, axis=1), y.take(sample, axis=1), reach_m)
+            if not due.size:
+                return
+            due = due[_holds_lower(values, level, *boxes.take(due, axis=1))]
 
     def meeting(self, area: shapely.Geometry) -> NDArray[np.bool_]:
         """The cells that share any ground with polygons on the plane."""
@@ -112,11 +127,30 @@ class Cells:
         self.mark(crossed, 1, edges[..., 0], edges[..., 1])
         return crossed.view(bool)
 
-    def polygons(self, values: NDArray[np.uint8]) -> Iterator[tuple[shapely.Polygon, int]]:
-        """Neighbouring cells of one value other than 0, merged, on the plane."""
-        for outline, value in shapes(values, values > 0, transform=Affine.scale(self.width_m, self.height_m)):
-            shell, *holes = outline["coordinates"]
-            yield shapely.Polygon(np.array(shell), holes), int(value)
+    def polygons(self, selected: NDArray[np.bool_]) -> Polygons:
+        """These cells, merged where they share an edge, on the plane."""
+        _, labels = cv2.connectedComponents(selected.view(np.uint8), connectivity=4)
+        merged = outlines(np.asarray(labels, np.int32))
+        return np.asarray(shapely.transform(merged, lambda corners: corners * (self.width_m, self.height_m)))
+
+
+def _covering(low: Floats, high: Floats, size: float, count: int) -> tuple[Indices, Indices]:
+    """Of `count` cells in a line, the first that each stretch meets, and the one after the last."""
+    first = np.clip(np.floor(low / size), 0, count)
+    return first.astype(np.intp), np.clip(np.floor(high / size) + 1, first, count).astype(np.intp)
+
+
+def _holds_lower(
+    values: NDArray[np.uint8], level: int, top: Indices, bottom: Indices, left: Indices, right: Indices
+) -> NDArray[np.bool_]:
+    """Which of the boxes [top:bottom, left:right] hold a value below `level`."""
+    row, col = top.min(), left.min()
+    is_lower = values[row : bottom.max(), col : right.max()] < level
+    if not is_lower.any():
+        return np.zeros(len(top), bool)
+    sums = np.asarray(cv2.integral(is_lower.view(np.uint8)), np.int32)
+    top, bottom, left, right = top - row, bottom - row, left - col, right - col
+    return np.asarray(sums[bottom, right] - sums[top, right] > sums[bottom, left] - sums[top, left])
 
 
 def _span(x: Floats, y: Floats, top: float, reach: float) -> tuple[Floats, Floats]:
@@ -142,13 +176,7 @@ def _span(x: Floats, y: Floats, top: float, reach: float) -> tuple[Floats, Float
     return extremes[0], extremes[1]
 
 
-def _raise_spans(
-    values: NDArray[np.uint8],
-    level: int,
-    row: NDArray[np.intp],
-    left: NDArray[np.intp],
-    right: NDArray[np.intp],
-) -> None:
+def _raise_spans(values: NDArray[np.uint8], level: int, row: Indices, left: Indices, right: Indices) -> None:
     region = values[row.min() : row.max() + 1, left.min() : right.max()]
     steps = np.zeros((region.shape[0], region.shape[1] + 1), np.int16)
     np.add.at(steps, (row - row.min(), left - left.min()), np.int16(1))

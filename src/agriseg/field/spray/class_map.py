@@ -1,7 +1,6 @@
 """A finished class map, read back piece by piece and placed on the Earth."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,9 @@ import shapely
 from numpy.typing import NDArray
 
 from agriseg.errors import MALFORMED, InputError
+from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.spray.cells import Floats
+from agriseg.field.summary import SUMMARY_FILE
 from agriseg.imagery.crs import WGS84, earth_radius_m, geographic_base, reproject
 from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, reading
 from agriseg.imagery.ground import WGS84_RADIUS_M
@@ -23,10 +24,10 @@ class ClassMap:
     """The `classes.tif` of one result of `map_field`. Close it after use."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path / "classes.tif" if path.is_dir() else path
+        self.path = path / CLASSES_FILE if path.is_dir() else path
         if not self.path.is_file():
-            inner = next(path.glob("*/classes.tif"), None)
-            fix = f"such as {inner.parent}" if inner else "which holds classes.tif"
+            inner = next(path.glob(f"*/{CLASSES_FILE}"), None)
+            fix = f"such as {inner.parent}" if inner else f"which holds {CLASSES_FILE}"
             raise InputError(f"{path}: there is no map here. Name a folder that `agriseg map` made, {fix}.")
         self._dataset = open_dataset(self.path)
         try:
@@ -40,6 +41,8 @@ class ClassMap:
         assert self.grid.pixel_sides_m is not None
         self.pixel_sides_m = self.grid.pixel_sides_m
         self._flat_px = _FLAT_M / max(self.pixel_sides_m)
+        self.windows = list(tile(self.grid.height, self.grid.width, int(np.clip(self._flat_px, 32, 1024))))
+        """Row by row, and small enough to count as flat."""
 
     def close(self) -> None:
         self._dataset.close()
@@ -83,7 +86,7 @@ class ClassMap:
     def found_no_rows(self) -> bool:
         """Whether the model needed crop rows and saw none."""
         try:
-            return json.loads(self.path.with_name("summary.json").read_bytes())["rows"]["found"] is False
+            return json.loads(self.path.with_name(SUMMARY_FILE).read_bytes())["rows"]["found"] is False
         except MALFORMED:
             return False
 
@@ -99,14 +102,6 @@ class ClassMap:
     def in_degrees(self, geometry: shapely.Geometry) -> shapely.Geometry:
         return shapely.transform(shapely.segmentize(geometry, self._flat_px), self.to_degrees)
 
-    def pieces(self) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
-        """Class ids, row by row, in windows small enough to count as flat."""
-        for window in tile(self.grid.height, self.grid.width, int(np.clip(self._flat_px, 32, 1024))):
-            with reading(self.path):
-                classes = self._dataset.read(1, window=gdal_window(window))
-            yield window, classes
-
-    def share_read(self, window: Window) -> float:
-        """The progress of `pieces` after this window."""
-        done = window.row * self.grid.width + window.height * (window.col + window.width)
-        return done / (self.grid.height * self.grid.width)
+    def read(self, window: Window) -> NDArray[np.uint8]:
+        with reading(self.path):
+            return np.asarray(self._dataset.read(1, window=gdal_window(window)), np.uint8)

@@ -1,6 +1,6 @@
 """The files that sprayers read, each in the folders where its terminals look."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from agriseg.errors import InputError
-from agriseg.field.spray.cells import DECIMALS
+from agriseg.field.spray.cells import DECIMALS, Polygons
 from agriseg.field.spray.order import UNITS
 from agriseg.field.spray.plan import Plan
 from agriseg.imagery.crs import WGS84
@@ -23,8 +23,8 @@ from agriseg.imagery.pixels import tile
 
 def write_shapefile(folder: Path, name: str, plan: Plan, unit: str) -> Path:
     assert plan.patches is not None
-    polygons, rates = [patch for patch, _ in plan.patches], [rate for _, rate in plan.patches]
-    columns = {"RATE": np.array(rates, float), "UNIT": np.full(len(rates), unit, object)}
+    polygons, rates = plan.patches
+    columns = {"RATE": rates, "UNIT": np.full(len(rates), unit, object)}
     return _write_polygons(folder / f"{name}.shp", plan, polygons, columns)
 
 
@@ -49,17 +49,18 @@ def write_geotiff(folder: Path, name: str, plan: Plan, unit: str) -> Path:
     return path
 
 
-def _outlines(plan: Plan) -> list[shapely.Polygon]:
-    return [part for part in shapely.get_parts(plan.field) if part.area]
+def _outlines(plan: Plan) -> Polygons:
+    parts: Polygons = shapely.get_parts(plan.field)
+    return parts[shapely.area(parts) > 0]
 
 
 def _write_polygons(
-    path: Path, plan: Plan, polygons: Sequence[shapely.Polygon], columns: dict[str, NDArray[np.generic]]
+    path: Path, plan: Plan, polygons: Polygons, columns: dict[str, NDArray[np.generic]]
 ) -> Path:
     import pyogrio
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    in_degrees = shapely.transform(np.array(polygons, object), plan.cells.to_degrees)
+    in_degrees = shapely.transform(polygons, plan.cells.to_degrees)
     pyogrio.raw.write(
         path,
         shapely.to_wkb(in_degrees),

@@ -1,16 +1,13 @@
 """What the user asks to have sprayed, checked before any work is done."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from agriseg.errors import InputError
 from agriseg.field.spray.class_map import ClassMap
 from agriseg.imagery.ground import format_length
-from agriseg.imagery.pixels import NODATA
 
 
 class Unit(NamedTuple):
@@ -63,7 +60,7 @@ class Order:
                     f"{option} {format_length(length_m)} is out of range. "
                     f"Pass one from {format_length(least)} to {format_length(most)}."
                 )
-        if not 0 <= self.min_patch_m2 < np.inf:
+        if not 0 <= self.min_patch_m2 < math.inf:
             raise InputError("--min-patch must be an area, such as 25cm2.")
 
     @property
@@ -79,12 +76,11 @@ class Order:
         """Cells hold an index into this rising list, which starts at 0."""
         return sorted({0.0, *self.rates.values(), self.rate_where_unmapped})
 
-    def class_levels(self, class_map: ClassMap) -> NDArray[np.uint8]:
-        """The level for each of the 256 class ids."""
-        levels = np.zeros(NODATA + 1, np.uint8)
-        for name, rate in self.rates.items():
-            levels[class_map.classes.index(name)] = self.level_rates.index(rate)
-        return levels
+    def class_levels(self, class_map: ClassMap) -> dict[int, int]:
+        """The level for each treated class's id."""
+        return {
+            class_map.classes.index(name): self.level_rates.index(rate) for name, rate in self.rates.items()
+        }
 
 
 def match_classes(class_map: ClassMap, rates: Mapping[str, float], fallow: bool) -> dict[str, float]:

@@ -61,7 +61,7 @@ def write_sheet(path: Path, prescription: Prescription, plan: Plan, main_file: s
         area=format_area,
         legend=[
             (f"#{shade.tobytes().hex()}", rate, area_m2)
-            for shade, (rate, area_m2) in zip(shades, plan.treated_m2().items(), strict=True)
+            for shade, (rate, area_m2) in zip(shades, plan.treated_m2.items(), strict=True)
         ],
         picture=_picture(plan, shades),
         size_m=size_m,
