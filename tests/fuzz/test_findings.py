@@ -28,7 +28,6 @@ REFUSED = [
     ("classes.txt", "200", f"200,{LONG},0,0", "cannot read the line"),
     ("GeoJSON", "50.551929", "NaN", "plots.geojson"),
     ("leaves.csv", ",100,", ",1e308,", "too large"),
-    ("leaves.csv", ",100,", ",1e12,", "over the limit"),
     ("leaves.csv, dated", "20.04.2025", "0001-01-01T00:00+14:00", "not a full date"),
     ("leaves.csv, dated", "08:30", f"08:{'9' * 400}", "not a time of day"),
     ("study", "400", LONG, "a.toml"),

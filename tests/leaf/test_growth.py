@@ -10,9 +10,8 @@ from scipy import stats
 from agriseg.errors import InputError
 from agriseg.leaf.growth.analyse import analyse_growth
 from agriseg.leaf.growth.curves import curves_of
-from agriseg.leaf.growth.fits import Logistic, fit_logistic, relative_growth_rate
-from agriseg.leaf.growth.frames import read_series
-from agriseg.leaf.growth.student import t_95, two_sided_p
+from agriseg.leaf.growth.fits import Logistic, Sizes, fit_logistics, relative_growth_rates
+from agriseg.leaf.growth.series import read_series
 from agriseg.leaf.growth.tracking import track
 from agriseg.leaf.growth.treatments import compare
 
@@ -37,11 +36,10 @@ def rows(path):
 
 
 def test_intervals_hold_the_truth_about_95_times_in_100():
-    random, hits = np.random.default_rng(0), []
-    for _ in range(150):
-        noise = random.lognormal(0, 0.05, len(DAYS))
-        fit = fit_logistic(DAYS, logistic(DAYS) * noise)
-        rate = relative_growth_rate(DAYS, np.exp(0.2 * DAYS) * noise)
+    noises, hits = np.random.default_rng(0).lognormal(0, 0.05, (600, len(DAYS))), []
+    fits = fit_logistics([Sizes(DAYS, logistic(DAYS) * noise) for noise in noises])
+    rates = relative_growth_rates([Sizes(DAYS, np.exp(0.2 * DAYS) * noise) for noise in noises])
+    for fit, rate in zip(fits, rates, strict=True):
         estimates = (fit.final_area, fit.rate_per_day, fit.midpoint_day, rate)
         hits.append([e.low < truth < e.high for e, truth in zip(estimates, (20, 0.8, 5, 0.2), strict=True)])
     assert np.mean(hits, axis=0).min() >= 0.9
@@ -54,7 +52,10 @@ def test_intervals_hold_the_truth_about_95_times_in_100():
 )
 def test_a_fit_that_the_data_do_not_determine_is_absent(areas):
     noise = np.random.default_rng(1).lognormal(0, 0.03, len(areas))
-    assert not isinstance(fit_logistic(DAYS[: len(areas)], areas * noise), Logistic)
+    good = Sizes(DAYS, logistic(DAYS))
+    before, fit, after = fit_logistics([good, Sizes(DAYS[: len(areas)], areas * noise), good])
+    assert not isinstance(fit, Logistic)
+    assert [before.final_area.value, after.final_area.value] == pytest.approx([20, 20])
 
 
 def rosette(tmp_path, with_masks=True, turn_on_day=None):
@@ -95,6 +96,8 @@ def test_pixels_are_fitted_only_for_a_fixed_camera(cli, tmp_path):
     path, _ = rosette(tmp_path)
     status, out, _ = cli("growth", path, "-o", tmp_path / "out")
     assert (status, "--fixed-camera" in out) == (0, True)
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "declare a fixed camera" in report and "--fixed" not in report, "the app shows it too"
     for name in ("plant_fits", "leaf_fits", "plant_series", "leaf_series"):
         assert {row["rgr_per_day"] for row in rows(tmp_path / f"out/{name}.csv")} == {""}
     assert cli("growth", path, "-o", tmp_path / "out", "--fixed-camera")[0] == 0
@@ -173,7 +176,7 @@ def test_the_plant_is_the_unit_of_comparison(tmp_path):
         for camera, day, leaf in np.ndindex(2, 4, 3)
     ]
     found = series(tmp_path, "\n".join(["treatment,plant,camera,day,leaf,area_cm2", *lines]))
-    rate, area = compare([curves_of(each, "cm2", True)[0] for each in found], "cm2")
+    rate, area = compare([curve for curve in curves_of(found, "cm2", True) if not curve.leaf], "cm2")
     test = stats.ttest_ind(rates["dry"], rates["control"], equal_var=False)
     alone, dry, _ = rate.differences
     assert [len(group.values) for group in rate.groups] == [3, 1, 4]
@@ -214,9 +217,58 @@ def test_metadata_names_photos_or_plants(tmp_path):
     assert (only.plant, [frame.day for frame in only.frames]) == ("x", [0, 7])
 
 
+def test_metadata_may_leave_out_folders_or_the_ending_of_a_longer_path(tmp_path):
+    leaves = "photo,leaf,area_cm2\nrun/a/1.jpg,1,2\nrun/b/1.jpg,1,3"
+    for listed in ("a/1.jpg,x,1\nb/1.jpg,x,4", "D:/run/a/1,x,1\nD:/run/b/1,x,4"):
+        (only,) = series(tmp_path, leaves, metadata=f"photo,plant,day\n{listed}")
+        assert [frame.day for frame in only.frames] == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("cells", "areas"), [("123.456 1234.567", [123.456, 1234.567]), ("1.234 99", [1234, 99])]
+)
+def test_pixel_areas_are_whole_unless_their_column_has_fractions(tmp_path, cells, areas):
+    lines = [f"a,{day},1,{cell}" for day, cell in enumerate(cells.split())]
+    (only,) = series(tmp_path, "\n".join(["plant,day,leaf,area_px", *lines]))
+    assert [frame.leaves[0].area_px for frame in only.frames] == areas
+
+
+@pytest.mark.parametrize("area_px", [90_000, 1e12])
+def test_leaves_are_followed_by_position_in_a_photo_of_any_size(tmp_path, area_px):
+    leaves = [(1, 1, area_px, 19_000), (1, 2, 50_000, 900), (2, 1, 55_000, 920), (2, 2, area_px, 19_030)]
+    lines = [f"plant1_day{day}.jpg,{leaf},{area},{x},{x}" for day, leaf, area, x in leaves]
+    (only,) = series(tmp_path, "\n".join(["photo,leaf,area_px,centre_x_px,centre_y_px", *lines]))
+    assert [leaf.identity for leaf in track(only).frames[1].leaves] == ["2", "1"]
+
+
+def test_rounding_error_is_no_difference_between_treatments(tmp_path):
+    """Every plant doubles, so their rates differ only in the last digit."""
+    lines = [
+        f"{name},{size},{day},1,{size * 2**day}"
+        for name, sizes in {"control": (1, 3, 7), "dry": (110, 290, 530)}.items()
+        for size in sizes
+        for day in range(3)
+    ]
+    path = table(tmp_path, "\n".join(["treatment,plant,day,leaf,area_cm2", *lines]))
+    assert analyse_growth(path, tmp_path / "out").comparisons[0].differences[0].p is None
+
+
+def test_a_large_trials_report_shows_a_part_of_every_treatment(tmp_path):
+    lines = [f"{plant},{'dry' if plant < 198 else 'wet'},1,1,{plant + 1}" for plant in range(200)]
+    path = table(tmp_path, "\n".join(["plant,treatment,day,leaf,area_cm2", *lines]))
+    report = analyse_growth(path, tmp_path / "out").report.read_text("utf-8")
+    assert "120 of 200 series" in report and "199 (wet)" in report and "197 (dry)" not in report
+    assert len(rows(tmp_path / "out/plant_fits.csv")) == 200
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
+        (
+            "photo,leaf,area_cm2\n1.jpg,1,2",
+            {"metadata": "photo,plant,day\ndry/1.jpg,a,1\nwet/1.jpg,b,1"},
+            r"could be any of dry/1\.jpg, wet/1\.jpg",
+        ),
         ("plant,date,leaf,area_cm2\na,01/02/2025,1,2", {}, "line 2: .*day or the month first"),
         ("plant;day;leaf;area_cm2\na;1;1;1,234", {}, "line 2: .*decimal mark or thousands"),
         ("plant,day,leaf,area_cm2\na,1,1,1,5", {}, "line 2 has more cells"),
@@ -250,10 +302,3 @@ def test_metadata_names_photos_or_plants(tmp_path):
 def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, options, message):
     with pytest.raises(InputError, match=message):
         series(tmp_path, text, **options)
-
-
-@pytest.mark.parametrize("freedom", [1, 1.3, 2, 4.5, 33.3, 1000, 20_000])
-def test_students_t_agrees_with_scipy(freedom):
-    assert t_95(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-9)
-    for t in (0, -0.5, 3, 30):
-        assert two_sided_p(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), rel=1e-8)

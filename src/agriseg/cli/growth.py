@@ -10,9 +10,12 @@ from agriseg.cli.console import progress_bars
 
 def growth(
     leaves: Annotated[
-        Path, typer.Argument(help="measure's leaves.csv, or a table of photo, leaf, area_cm2.")
+        Path,
+        typer.Argument(metavar="TABLE", help="measure's leaves.csv, or a table of photo, leaf, area_cm2."),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ],
     pattern: Annotated[
         str | None,
         typer.Option(
@@ -21,9 +24,13 @@ def growth(
     ] = None,
     metadata: Annotated[
         Path | None,
-        typer.Option(help="A CSV of photo, plant, date or day, treatment; or of plant, treatment."),
+        typer.Option(
+            metavar="FILE", help="A CSV of photo, plant, date or day, treatment; or of plant, treatment."
+        ),
     ] = None,
-    plant: Annotated[str | None, typer.Option(help="The plant's name, if all photos show one.")] = None,
+    plant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The plant's name, if all photos show one.")
+    ] = None,
     fixed_camera: Annotated[
         bool, typer.Option("--fixed-camera", help="Distance and zoom never changed, so pixels can be fitted.")
     ] = False,
@@ -52,4 +59,6 @@ def growth(
     typer.echo(f"Plant series: {len(found.plants)}. Leaf series: {len(found.leaves)}.")
     for note in found.notes:
         typer.echo(note)
+    if found.unit == "px" and not fixed_camera:
+        typer.echo("To declare a fixed camera, pass --fixed-camera.")
     typer.echo(f"Report: {found.report}")

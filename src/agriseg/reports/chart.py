@@ -13,6 +13,8 @@ from agriseg.reports.page import data_uri, render
 _WIDTH_PX = 540
 _LONGEST_NAME = 18
 _LETTER_PX = 7
+_MARKS = {"dots": "h0", "large-dots": "h0", "crosses": "m-2 -2l4 4m0 -4l-4 4"}
+"""What is drawn at each point. A line of no length, with round ends, is a dot."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,11 @@ def chart_uri(
     right = _WIDTH_PX - 28 - _LETTER_PX * max((len(name) for name, _ in keys), default=0)
     top, bottom = 8, height_px - (42 if x.title else 24)
 
-    def points(trace: Trace) -> list[tuple[float, float]]:
-        across, up = x.place(trace.x, left, right), y.place(trace.y, bottom, top)
-        return list(zip(across.tolist(), up.tolist(), strict=True))
+    def path(trace: Trace) -> str:
+        across, up = x.place(trace.x, left, right).tolist(), y.place(trace.y, bottom, top).tolist()
+        points = [f"{one:.1f} {other:.1f}" for one, other in zip(across, up, strict=True)]
+        mark = _MARKS.get(trace.style)
+        return "".join(f"M{point}{mark}" for point in points) if mark else f"M{'L'.join(points)}"
 
     drawing = render(
         "chart.svg",
@@ -81,7 +85,7 @@ def chart_uri(
         titles=(x.title, y.title),
         x_ticks=zip(x.place(list(x.ticks), left, right), x.ticks.values(), strict=True),
         y_ticks=zip(y.place(list(y.ticks), bottom, top), y.ticks.values(), strict=True),
-        traces=[(trace, points(trace)) for trace in traces if np.size(trace.x)],
+        traces=[(trace, path(trace)) for trace in traces if np.size(trace.x)],
         keys=keys,
     )
     return data_uri(drawing.encode(), "image/svg+xml")

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr
+
+from agriseg.scoring.student import two_sided_p
 
 RESAMPLES = 2000
 _NO_SPREAD = 1e-12
@@ -35,7 +36,7 @@ class TTest:
 
     @property
     def p(self) -> float:
-        return float(2 * stdtr(self.freedom, -abs(self.t)))
+        return two_sided_p(self.t, self.freedom)
 
 
 def paired_test(a: Sequence[float], b: Sequence[float]) -> TTest | None:

@@ -6,8 +6,9 @@ from pathlib import Path
 from agriseg.datasets.layout import some_of
 from agriseg.jobs.batch import PathLike, Progress, core_count, in_threads, no_progress
 from agriseg.leaf.growth.curves import Unit, curves_of
-from agriseg.leaf.growth.frames import Series, read_series
-from agriseg.leaf.growth.results import Growth, require_replaceable, write_results
+from agriseg.leaf.growth.folder import require_replaceable, write_results
+from agriseg.leaf.growth.results import Growth
+from agriseg.leaf.growth.series import Series, read_series
 from agriseg.leaf.growth.tracking import can_track, track
 from agriseg.leaf.growth.treatments import compare
 from agriseg.leaf.results import LEAVES_CSV
@@ -33,25 +34,31 @@ def analyse_growth(
     series = read_series(table, pattern, None if metadata is None else Path(metadata), plant)
     require_replaceable(Path(output), table)
     unit, notes = _choose_unit(series, fixed_camera)
-    is_tracked = not ids_from_table and can_track(series)
-    if not is_tracked:
+    if not ids_from_table and can_track(series):
+        series = _tracked(series, progress)
+    else:
         notes.append("Leaves were not tracked: a plant's rows with one leaf number are taken as one leaf.")
-    curves = []
-    for done, each in enumerate(in_threads(track, series, core_count()) if is_tracked else series, start=1):
-        curves += curves_of(each, unit, unit == "cm2" or fixed_camera)
-        progress("Plants", done / len(series))
+    untreated = dict.fromkeys(each.plant for each in series if not each.treatment)
+    if untreated and any(each.treatment for each in series):
+        notes.append(f"These plants have no treatment, and are not compared: {some_of(untreated)}.")
+    curves = curves_of(series, unit, is_comparable=unit == "cm2" or fixed_camera)
     plants = [curve for curve in curves if curve.leaf is None]
-    if 0 < len(untreated := [curve.plant for curve in plants if not curve.treatment]) < len(plants):
-        notes.append(
-            f"These plants have no treatment, and are not compared: {some_of(dict.fromkeys(untreated))}."
-        )
     by_leaf = [curve for curve in curves if curve.leaf is not None]
     growth = Growth(Path(output), unit, plants, by_leaf, compare(plants, unit), notes)
     write_results(growth, table)
     return growth
 
 
+def _tracked(series: Sequence[Series], progress: Progress) -> list[Series]:
+    done = []
+    for each in in_threads(track, series, core_count()):
+        done.append(each)
+        progress("Following leaves", len(done) / len(series))
+    return done
+
+
 def _choose_unit(series: Sequence[Series], fixed_camera: bool) -> tuple[Unit, list[str]]:
+    """The unit of all areas, and what the user should know about it."""
     leaves = [leaf for each in series for frame in each.frames for leaf in frame.leaves]
     unscaled = sum(leaf.area_cm2 is None for leaf in leaves)
     if not unscaled:
@@ -62,5 +69,5 @@ def _choose_unit(series: Sequence[Series], fixed_camera: bool) -> tuple[Unit, li
         return "cm2", [f"{unscaled} of {len(leaves)} leaves have no cm², and stay out of the fits."]
     return "px", [
         "Nothing is fitted: the areas are in pixels, which change with the camera's distance. "
-        "Measure with a scale, or pass --fixed-camera if camera and zoom never changed."
+        "Measure with a scale, or declare a fixed camera if distance and zoom never changed."
     ]

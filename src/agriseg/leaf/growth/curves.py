@@ -1,21 +1,24 @@
 """Area over time for each plant and each leaf, with what can be fitted to it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from agriseg.leaf.growth.fits import Estimate, Logistic, Values, fit_logistic, relative_growth_rate
-from agriseg.leaf.growth.frames import Series, Sighting, natural
+from agriseg.leaf.growth.facts import natural
+from agriseg.leaf.growth.fits import Estimate, Logistic, Sizes, fit_logistics, relative_growth_rates
+from agriseg.leaf.growth.series import Series
+from agriseg.leaf.growth.sightings import Sighting
 from agriseg.leaf.traits import CUT, HIDDEN
 
 Unit: TypeAlias = Literal["cm2", "px"]
+UNIT_SYMBOLS = {"cm2": "cm²", "px": "px"}
+_NO_SCALE = "no scale"
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """The leaves of one curve at one time. `left_out` says why their area is not fitted."""
 
     day: float
@@ -24,7 +27,7 @@ class Point:
     left_out: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Curve:
     """A leaf's area over time or, where `leaf` is None, the plant's projected area, as one camera sees it."""
 
@@ -43,33 +46,43 @@ def area_of(leaves: Sequence[Sighting], unit: Unit) -> float | None:
     return None if None in areas else sum(filter(None, areas))
 
 
-def fitted(points: Sequence[Point]) -> tuple[Values, Values]:
+def fitted(points: Sequence[Point]) -> Sizes:
     """The days and areas that count."""
     kept = [point for point in points if not point.left_out]
-    return np.array([point.day for point in kept], float), np.array([point.area for point in kept], float)
+    return Sizes(np.array([point.day for point in kept]), np.array([point.area for point in kept], float))
 
 
-def curves_of(series: Series, unit: Unit, is_comparable: bool) -> list[Curve]:
-    """The plant's curve, then its leaves'. Hidden parts are no loss to a projected area, but cut ones are."""
-
-    def point(day: float, leaves: Sequence[Sighting], spoiling: Sequence[str]) -> Point:
-        area = area_of(leaves, unit)
-        flag = next((flag for flag in spoiling if any(flag in leaf.flags for leaf in leaves)), None)
-        left_out = "no scale" if not is_comparable else flag if area else "no area"
-        return Point(day, tuple(leaves), area, left_out)
-
-    def curve(leaf: str | None, points: Sequence[Point]) -> Curve:
-        days, areas = fitted(points)
-        fit = fit_logistic(days, areas) if is_comparable else "no scale"
+def curves_of(series: Sequence[Series], unit: Unit, is_comparable: bool) -> list[Curve]:
+    """Each plant's curve, followed by its leaves'. Nothing is fitted unless the areas are comparable."""
+    courses = [(each, *course) for each in series for course in _courses(each, unit, is_comparable)]
+    sizes = [fitted(points) for _, _, points in courses]
+    rates = relative_growth_rates(sizes)
+    fits: Sequence[Logistic | str] = fit_logistics(sizes) if is_comparable else [_NO_SCALE] * len(sizes)
+    curves = []
+    for (each, leaf, points), rate, fit in zip(courses, rates, fits, strict=True):
         logistic, reason = (None, fit) if isinstance(fit, str) else (fit, None)
-        rate = relative_growth_rate(days, areas)
-        return Curve(
-            series.plant, series.camera, series.treatment, leaf, tuple(points), rate, logistic, reason
-        )
+        curves.append(Curve(each.plant, each.camera, each.treatment, leaf, points, rate, logistic, reason))
+    return curves
 
+
+def _courses(
+    series: Series, unit: Unit, is_comparable: bool
+) -> Iterator[tuple[str | None, tuple[Point, ...]]]:
+    """Hidden parts are no loss to a plant's projected area, but cut ones are."""
+
+    def point(day: float, leaves: tuple[Sighting, ...], spoiling: Sequence[str]) -> Point:
+        area = area_of(leaves, unit)
+        if not is_comparable:
+            return Point(day, leaves, area, _NO_SCALE)
+        if not area:
+            return Point(day, leaves, area, "no area")
+        flags = [flag for flag in spoiling for leaf in leaves if flag in leaf.flags]
+        return Point(day, leaves, area, flags[0] if flags else None)
+
+    yield None, tuple(point(frame.day, frame.leaves, (CUT,)) for frame in series.frames)
     by_leaf = defaultdict(list)
     for frame in series.frames:
         for leaf in frame.leaves:
-            by_leaf[leaf.identity].append(point(frame.day, [leaf], (CUT, HIDDEN)))
-    plant = curve(None, [point(frame.day, frame.leaves, (CUT,)) for frame in series.frames])
-    return [plant, *(curve(name, by_leaf[name]) for name in sorted(by_leaf, key=natural))]
+            by_leaf[leaf.identity].append(point(frame.day, (leaf,), (CUT, HIDDEN)))
+    for name in sorted(by_leaf, key=natural):
+        yield name, tuple(by_leaf[name])

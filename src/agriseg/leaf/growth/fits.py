@@ -1,22 +1,37 @@
-"""Growth rates and logistic curves with 95% intervals."""
+"""Growth rates and logistic curves with 95% intervals.
 
+A trial has thousands of short curves, so those of one length are fitted together, as rows (curves, times).
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.leaf.growth.student import t_95
+from agriseg.scoring.student import t_95
 
+Fit = TypeVar("Fit")
 Values: TypeAlias = NDArray[np.float64]
 
 _FEWEST_LOGISTIC_POINTS = 5
-_WIDEST_ASYMPTOTE, _WIDEST_RATE = 2.0, 4.0
-"""A logistic fit is withheld if an interval's upper end is over this many times its lower end."""
-_MOST_CORRELATION = 0.9
-_MOST_STEPS = 100
+_WIDEST_INTERVALS = np.log([2, 4])
+"""A logistic fit is withheld if its area's or rate's interval spans more than these factors."""
 _LIMITS = np.array([(-9, -3, -3), (20, 7, 4)])
 """Of log area, log rate and midpoint, where the largest area and the series' length are 1."""
+_MOST_CORRELATION = 0.9
+_MOST_STEPS = 100
+_CURVES_AT_ONCE = 512
+_AROUND = np.array([0, -1, 1])
+
+
+class Sizes(NamedTuple):
+    """One curve's areas, in order of time."""
+
+    days: Values
+    areas: Values
 
 
 class Estimate(NamedTuple):
@@ -27,7 +42,7 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Logistic:
     """area = final_area / (1 + exp(-rate_per_day × (day - midpoint_day)))"""
 
@@ -40,93 +55,119 @@ class Logistic:
         return np.asarray(self.final_area.value * np.exp(-np.logaddexp(0, -progress)))
 
 
-def relative_growth_rate(days: Values, areas: Values) -> Estimate | None:
-    """The slope of log area over time, per day."""
-    if len(days) < 2:
-        return None
-    design = np.column_stack([days - days.mean(), np.ones(len(days))])
-    fitted = np.linalg.lstsq(design, np.log(areas))[0]
-    slope = float(fitted[0])
-    if len(days) == 2:
-        return Estimate(slope)
-    margin = float(_margins(design, np.log(areas) - design @ fitted)[0])
-    return Estimate(slope, slope - margin, slope + margin)
+def relative_growth_rates(curves: Sequence[Sizes]) -> list[Estimate | None]:
+    """Each curve's slope of log area over time, per day."""
+    return _by_length(_rates, curves)
 
 
-def fit_logistic(days: Values, areas: Values) -> Logistic | str:
-    """The fit, or the reason why the data do not determine one.
+def fit_logistics(curves: Sequence[Sizes]) -> list[Logistic | str]:
+    """Each curve's fit, or the reason why its data do not determine one."""
+    return _by_length(_logistics, curves)
 
-    Square roots are fitted, because an area's error grows with its outline. In logs, the first specks of
-    a leaf would decide its final area.
+
+def _by_length(fit: Callable[[Values, Values], Iterable[Fit]], curves: Sequence[Sizes]) -> list[Fit]:
+    places = defaultdict(list)
+    for place, curve in enumerate(curves):
+        places[len(curve.days)].append(place)
+    fits: dict[int, Fit] = {}
+    for alike in places.values():
+        for start in range(0, len(alike), _CURVES_AT_ONCE):
+            batch = alike[start : start + _CURVES_AT_ONCE]
+            days, areas = np.array([curves[place] for place in batch]).swapaxes(0, 1)
+            fits.update(zip(batch, fit(days, areas), strict=True))
+    return [fits[place] for place in range(len(curves))]
+
+
+def _rates(days: Values, areas: Values) -> Sequence[Estimate | None]:
+    if days.shape[1] < 2:
+        return [None] * len(days)
+    times, logs = (values - values.mean(axis=1, keepdims=True) for values in (days, np.log(areas)))
+    slopes = (times * logs).sum(axis=1, keepdims=True) / (times**2).sum(axis=1, keepdims=True)
+    if days.shape[1] == 2:
+        return [Estimate(*slope) for slope in slopes.tolist()]
+    margins = _margins(np.dstack([times, np.ones_like(times)]), logs - slopes * times)
+    return [Estimate(*row) for row in (slopes + _AROUND * margins[:, :1]).tolist()]
+
+
+def _logistics(days: Values, areas: Values) -> list[Logistic | str]:
+    """Square roots are fitted, because an area's error grows with its outline.
+
+    In logs, the first specks of a leaf would decide its final area.
     """
-    if len(days) < _FEWEST_LOGISTIC_POINTS:
-        return f"fewer than {_FEWEST_LOGISTIC_POINTS} times"
-    span, roots = days[-1] - days[0], np.sqrt(areas / areas.max())
-    times = (days - days[0]) / span
-
-    start = np.array([0.1, np.log(6), times[np.argmax(areas > areas.max() / 2)]])
+    if days.shape[1] < _FEWEST_LOGISTIC_POINTS:
+        return [f"fewer than {_FEWEST_LOGISTIC_POINTS} times"] * len(days)
+    first, span, largest = days[:, :1], days[:, -1:] - days[:, :1], areas.max(axis=1, keepdims=True)
+    times, roots = (days - first) / span, np.sqrt(areas / largest)
+    half_grown = times[np.arange(len(times)), np.argmax(areas > largest / 2, axis=1)]
+    start = np.column_stack(np.broadcast_arrays(0.1, np.log(6), half_grown))
     best, has_settled = _descend(times, roots, start)
-    log_area, log_rate, midpoint = best.tolist()
-    if midpoint > 1:
-        return "growth has not slowed yet"
     margins = _margins(_logistic_slopes(times, best), _logistic_roots(times, best) - roots)
-    is_narrow = (2 * margins[:2] < np.log([_WIDEST_ASYMPTOTE, _WIDEST_RATE])).all()
-    if not has_settled or not is_narrow or (best == _LIMITS).any():
-        return "the data do not determine it"
-    around = np.array([0, -1, 1])
-    return Logistic(
-        Estimate(*(areas.max() * np.exp(log_area + around * margins[0])).tolist()),
-        Estimate(*(np.exp(log_rate + around * margins[1]) / span).tolist()),
-        Estimate(*(days[0] + span * (midpoint + around * margins[2])).tolist()),
-    )
-
-
-def _descend(times: Values, roots: Values, best: Values) -> tuple[Values, bool]:
-    """The least-squares parameters, by Levenberg and Marquardt's method, and whether it converged."""
-    errors, damping = _logistic_roots(times, best) - roots, 0.1
-    for _ in range(_MOST_STEPS):
-        slopes = _logistic_slopes(times, best)
-        step = np.linalg.solve(slopes.T @ slopes + damping * np.eye(3), slopes.T @ errors)
-        if np.abs(step).max() < 1e-8:
-            return best, True
-        tried = np.clip(best - step, *_LIMITS)
-        tried_errors = _logistic_roots(times, tried) - roots
-        if tried_errors @ tried_errors < errors @ errors:
-            best, errors, damping = tried, tried_errors, max(damping / 5, 1e-12)
+    is_narrow = (2 * margins[:, :2] < _WIDEST_INTERVALS).all(axis=1)
+    is_free = ((best > _LIMITS[0]) & (best < _LIMITS[1])).all(axis=1)
+    fits: list[Logistic | str] = []
+    for row, is_determined in enumerate(has_settled & is_narrow & is_free):
+        if best[row, 2] > 1:
+            fits.append("growth has not slowed yet")
+        elif not is_determined:
+            fits.append("the data do not determine it")
         else:
-            damping *= 5
-    return best, False
+            log_area, log_rate, midpoint = best[row, :, None] + _AROUND * margins[row, :, None]
+            area, rate = largest[row] * np.exp(log_area), np.exp(log_rate) / span[row]
+            day = first[row] + span[row] * midpoint
+            fits.append(Logistic(*(Estimate(*each.tolist()) for each in (area, rate, day))))
+    return fits
+
+
+def _descend(times: Values, roots: Values, start: Values) -> tuple[Values, NDArray[np.bool_]]:
+    """The least-squares parameters, by Levenberg and Marquardt's method, and whether they converged."""
+    best, errors = start.copy(), _logistic_roots(times, start) - roots
+    damping, has_settled = np.full(len(best), 0.1), np.zeros(len(best), np.bool_)
+    for _ in range(_MOST_STEPS):
+        rows = np.flatnonzero(~has_settled)
+        if not rows.size:
+            break
+        slopes = _logistic_slopes(times[rows], best[rows])
+        across = slopes.swapaxes(1, 2)
+        curvature = across @ slopes + damping[rows, None, None] * np.eye(3)
+        steps = np.linalg.solve(curvature, across @ errors[rows, :, None])[..., 0]
+        has_settled[rows] = np.abs(steps).max(axis=1) < 1e-8
+        tried = np.clip(best[rows] - steps, *_LIMITS)
+        tried_errors = _logistic_roots(times[rows], tried) - roots[rows]
+        is_better = (tried_errors**2).sum(axis=1) < (errors[rows] ** 2).sum(axis=1)
+        best[rows[is_better]], errors[rows[is_better]] = tried[is_better], tried_errors[is_better]
+        damping[rows] = np.maximum(damping[rows] * np.where(is_better, 1 / 5, 5), 1e-12)
+    return best, has_settled
 
 
 def _logistic_roots(times: Values, parameters: Values) -> Values:
-    log_area, log_rate, midpoint = parameters
+    log_area, log_rate, midpoint = parameters.T[..., None]
     return np.asarray(np.exp((log_area - np.logaddexp(0, np.exp(log_rate) * (midpoint - times))) / 2))
 
 
 def _logistic_slopes(times: Values, parameters: Values) -> Values:
-    """How `_logistic_roots` changes with each parameter, (N, 3)."""
-    roots, rate = _logistic_roots(times, parameters), np.exp(parameters[1])
-    by_time = rate * (1 - roots**2 / np.exp(parameters[0]))
-    return np.column_stack([roots, roots * by_time * (times - parameters[2]), -roots * by_time]) / 2
+    """How `_logistic_roots` changes with each parameter, (curves, times, 3)."""
+    log_area, log_rate, midpoint = parameters.T[..., None]
+    roots = _logistic_roots(times, parameters)
+    by_time = roots * np.exp(log_rate) * (1 - roots**2 / np.exp(log_area))
+    return np.dstack([roots, by_time * (times - midpoint), -by_time]) / 2
 
 
-def _margins(jacobian: Values, residuals: Values) -> Values:
-    """Half of each parameter's interval.
+def _margins(slopes: Values, residuals: Values) -> Values:
+    """Half of each parameter's interval, (curves, parameters), from `slopes` (curves, times, parameters).
 
     Frames close in time err alike, so they count as fewer independent ones, by their lag-one correlation.
     """
-    count, parameters = jacobian.shape
-    if np.linalg.cond(jacobian) > 1e7:
-        return np.full(parameters, np.inf)
-    squares = max(float(residuals @ residuals), 1e-18)
-    measured = float(residuals[1:] @ residuals[:-1]) / squares
+    _, count, parameters = slopes.shape
+    freedom, squares = count - parameters, np.maximum((residuals**2).sum(axis=1), 1e-18)
+    measured = (residuals[:, 1:] * residuals[:, :-1]).sum(axis=1) / squares
     # Fitting takes correlation out of the residuals, the more so the fewer they are.
     correlation = np.clip(measured + parameters * (1 + 2 * measured) / count, 0, _MOST_CORRELATION)
     inflation = (1 + correlation) / (1 - correlation)
-    freedom = count - parameters
-    weights = np.linalg.pinv(jacobian)
-    leverage = np.einsum("ij,ji->i", jacobian, weights)
+    weights = np.linalg.pinv(slopes).swapaxes(1, 2)
+    leverage = (slopes * weights).sum(axis=2)
     # The larger of the usual variance and one that lets each point have its own scatter (HC2).
-    usual = (weights**2).sum(axis=1) * squares / freedom
-    variances = np.maximum(usual, weights**2 @ (residuals**2 / np.maximum(1 - leverage, 1e-6))) * inflation
-    return np.asarray(t_95(float(max(freedom / inflation, min(freedom, 4)))) * np.sqrt(variances))
+    usual = (weights**2).sum(axis=1) * squares[:, None] / freedom
+    own = (weights**2 * (residuals**2 / np.maximum(1 - leverage, 1e-6))[..., None]).sum(axis=1)
+    reach = [t_95(each) for each in np.maximum(freedom / inflation, min(freedom, 4)).tolist()]
+    margins = (reach * np.sqrt(inflation))[:, None] * np.sqrt(np.maximum(usual, own))
+    return np.where(np.linalg.cond(slopes)[:, None] > 1e7, np.inf, margins)

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from itertools import count
 
-import cv2
 import lap
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.datasets.mask_files import open_mask
-from agriseg.datasets.names import is_number
 from agriseg.errors import InputError
-from agriseg.imagery.pixels import Window
-from agriseg.leaf.growth.frames import Frame, Series, Sighting
+from agriseg.leaf.growth.layouts import Layout, Points, lay_out
+from agriseg.leaf.growth.series import Frame, Series
 
-Points: TypeAlias = NDArray[np.complex128]
-"""Pixels of a leaf, as x + iy."""
-
-_POINTS_PER_PLANT = 6000
-_LARGEST_SIDE_PX = 16_384
+_DISTANCE_COST, _GROWTH_COST = 0.6, 0.45
+"""Of moving by one leaf width, and of growing e-fold. Sharing no pixel costs 1."""
 _WORST_MATCH = 2.4
 """A pair that costs more is a lost leaf and a new one."""
 _SHRUNK = 0.7
@@ -27,34 +21,30 @@ _MOST_MISSED_FRAMES = 6
 _MISSED_FRAME_COST = 0.08
 _GOOD_FIT = 0.9
 """Above this cost per leaf, the pot may have been moved or turned."""
-_MOVE_COST, _TURN_COST = 0.15, 0.35
+_MOVE_COST, _TURN_COST, _ANGLE_COST = 0.15, 0.35, 0.05
 _TURNS = np.exp(1j * np.radians(np.arange(10, 360, 10)))
-
-
-@dataclass(frozen=True)
-class _Shape:
-    points: Points
-    area_px: float
-
-    @property
-    def centre(self) -> complex:
-        return complex(self.points.mean())
-
-
-@dataclass(frozen=True)
-class _View:
-    """A frame's leaves, and an image of their numbers from 1 in which a pixel is `step` pixels wide."""
-
-    shapes: list[_Shape]
-    ids: NDArray[np.int32]
-    step: int
 
 
 @dataclass
 class _Track:
+    """A leaf as it was last seen."""
+
     name: str
-    shape: _Shape
+    points: Points
+    area_px: float
     missed: int = 0
+
+
+class _Earlier:
+    """The tracked leaves as arrays, to be tried in many placings."""
+
+    def __init__(self, tracks: Sequence[_Track]) -> None:
+        self.points = np.concatenate([each.points for each in tracks])
+        self.point_counts = np.array([len(each.points) for each in tracks])
+        self.owners = np.repeat(np.arange(len(tracks)), self.point_counts)
+        self.centres = np.array([each.points.mean() for each in tracks])
+        self.areas_px = np.array([each.area_px for each in tracks])
+        self.missed = np.array([each.missed for each in tracks])
 
 
 def can_track(series: Sequence[Series]) -> bool:
@@ -71,124 +61,71 @@ def can_track(series: Sequence[Series]) -> bool:
 
 def track(series: Series) -> Series:
     """Number the leaves from 1 in the order they appear, the larger first."""
-    tracks: list[_Track] = []
-    frames, count = [], 0
+    tracks: dict[str, _Track] = {}
+    frames, new_names = [], map(str, count(1))
     for frame in series.frames:
-        view = _view(frame)
-        tracks = [each for each in tracks if each.missed <= _MOST_MISSED_FRAMES]
-        matched = _follow(tracks, view) if tracks else {}
-        for each in tracks:
+        layout = lay_out(frame.leaves)
+        names = _follow(list(tracks.values()), layout) if tracks else {}
+        for each in tracks.values():
             each.missed += 1
-        for index in sorted(range(len(view.shapes)), key=lambda index: -view.shapes[index].area_px):
-            if index not in matched:
-                count += 1
-                matched[index] = _Track(str(count), view.shapes[index])
-                tracks.append(matched[index])
-            matched[index].shape, matched[index].missed = view.shapes[index], 0
-        leaves = (replace(leaf, identity=matched[index].name) for index, leaf in enumerate(frame.leaves))
+        for index in np.argsort(-layout.areas_px, kind="stable").tolist():
+            name = names[index] = names.get(index) or next(new_names)
+            tracks[name] = _Track(name, layout.points[index], layout.areas_px[index])
+        tracks = {name: each for name, each in tracks.items() if each.missed <= _MOST_MISSED_FRAMES}
+        leaves = (leaf._replace(identity=names[index]) for index, leaf in enumerate(frame.leaves))
         frames.append(Frame(frame.day, tuple(leaves)))
     return replace(series, frames=tuple(frames))
 
 
-def _follow(tracks: Sequence[_Track], view: _View) -> dict[int, _Track]:
-    """Match tracks to the view's leaves, and carry all of them along if the whole plant has moved."""
-    most_pairs = min(sum(not each.missed for each in tracks), len(view.shapes))
-    lowest, best = np.inf, (np.empty((0, 2), int), [each.shape for each in tracks])
-    for penalty, shapes in _placings(tracks, view):
-        costs = _costs(shapes, view) + _MISSED_FRAME_COST * np.array([[each.missed] for each in tracks])
-        _, leaf_of, _ = lap.lapjv(np.minimum(costs, _WORST_MATCH), extend_cost=True)
-        pairs = np.column_stack([np.arange(len(tracks)), leaf_of])[leaf_of >= 0]
-        paired = costs[tuple(pairs.T)]
-        cost = penalty + np.sort(np.minimum(paired, _WORST_MATCH))[:most_pairs].mean()
-        if cost < lowest:
-            lowest, best = cost, (pairs[paired < _WORST_MATCH], shapes)
+def _follow(tracks: Sequence[_Track], layout: Layout) -> dict[int, str]:
+    """Name the layout's leaves that match a track. If the whole plant has moved, all tracks move along."""
+    earlier, tried = _Earlier(tracks), []
+    for penalty, turn, shift in _placings(earlier, layout):
+        cost, pairs = _match(earlier, layout, turn, shift)
+        tried.append((penalty + cost, pairs, turn, shift))
         if not penalty and cost < _GOOD_FIT:
             break
-    for each, shape in zip(tracks, best[1], strict=True):
-        each.shape = shape
-    return {leaf: tracks[index] for index, leaf in best[0].tolist()}
+    _, pairs, turn, shift = min(tried, key=lambda each: each[0])
+    for each in tracks:
+        each.points = each.points * turn + shift
+    return {leaf: tracks[index].name for index, leaf in pairs}
 
 
-def _placings(tracks: Sequence[_Track], view: _View) -> Iterator[tuple[float, list[_Shape]]]:
-    """The tracked leaves where they were, then moved onto the plant, then turned, each with its penalty."""
-    shapes = [each.shape for each in tracks]
-    yield 0, shapes
-    old, new = _centre([each.shape for each in tracks if not each.missed]), _centre(view.shapes)
-    for penalty, turn in [(_MOVE_COST, 1), *((_TURN_COST + 0.05 * abs(turn - 1), turn) for turn in _TURNS)]:
-        yield penalty, [_Shape((shape.points - old) * turn + new, shape.area_px) for shape in shapes]
+def _placings(earlier: _Earlier, layout: Layout) -> Iterator[tuple[float, complex, complex]]:
+    """A penalty, turn and shift: for the leaves where they were, then moved onto the plant, then turned."""
+    yield 0, 1, 0
+    old = np.average(earlier.centres, weights=earlier.areas_px * (earlier.missed == 0))
+    new = np.average(layout.centres, weights=layout.areas_px)
+    yield _MOVE_COST, 1, new - old
+    for turn in _TURNS:
+        yield _TURN_COST + _ANGLE_COST * abs(turn - 1), turn, new - old * turn
 
 
-def _centre(shapes: Sequence[_Shape]) -> complex:
-    return complex(
-        np.average([shape.centre for shape in shapes], weights=[shape.area_px for shape in shapes])
+def _match(
+    earlier: _Earlier, layout: Layout, turn: complex, shift: complex
+) -> tuple[float, list[tuple[int, int]]]:
+    """The cost per leaf of a placing, and its pairs of a track and a leaf."""
+    costs = _costs(earlier, layout, turn, shift) + _MISSED_FRAME_COST * earlier.missed[:, None]
+    costs = np.minimum(costs, _WORST_MATCH)
+    _, leaf_of, _ = lap.lapjv(costs, extend_cost=True)
+    paired = np.flatnonzero(leaf_of >= 0)
+    pair_costs = costs[paired, leaf_of[paired]]
+    cheapest = np.sort(pair_costs)[: np.count_nonzero(earlier.missed == 0)]
+    matched = paired[pair_costs < _WORST_MATCH]
+    return float(cheapest.mean()), list(zip(matched.tolist(), leaf_of[matched].tolist(), strict=True))
+
+
+def _costs(earlier: _Earlier, layout: Layout, turn: complex, shift: complex) -> NDArray[np.float64]:
+    """For each track and each leaf: lack of overlap, distance in leaf widths, change of size."""
+    before, after = earlier.areas_px[:, None], layout.areas_px
+    columns = len(after) + 1  # The first is the ground.
+    under = layout.ids_at(earlier.points * turn + shift)
+    hits = np.bincount(earlier.owners * columns + under, minlength=len(before) * columns)
+    shared = np.minimum(hits.reshape(-1, columns)[:, 1:] / earlier.point_counts[:, None] * before, after)
+    overlap = shared / (before + after - shared)
+    distance = np.abs(earlier.centres[:, None] * turn + shift - layout.centres) / np.sqrt(
+        (before + after) / 2
     )
-
-
-def _costs(shapes: Sequence[_Shape], view: _View) -> NDArray[np.float64]:
-    """For each earlier leaf and each in view: lack of overlap, distance in leaf widths, change of size."""
-    before = np.array([[shape.area_px] for shape in shapes])
-    after = np.array([shape.area_px for shape in view.shapes])
-    shared = np.minimum(np.array([_shares_on(shape.points, view) for shape in shapes]) * before, after)
-    distance = np.abs(np.array([[s.centre] for s in shapes]) - np.array([s.centre for s in view.shapes]))
-    width = np.sqrt((before + after) / 2)
-    change = np.log(after / before)
-    costs = 1 - shared / (before + after - shared) + 0.6 * distance / width + 0.45 * np.abs(change)
+    costs = 1 - overlap + _DISTANCE_COST * distance + _GROWTH_COST * np.abs(np.log(after) - np.log(before))
     # A leaf that is covered or eaten shrinks within its old outline. A smaller one elsewhere is new.
     return np.where((after < _SHRUNK * before) & (shared < after / 2), _WORST_MATCH, costs)
-
-
-def _shares_on(points: Points, view: _View) -> NDArray[np.float64]:
-    """The share of the points that lies on each leaf of the view."""
-    rows, cols = (np.round(axis / view.step).astype(int) for axis in (points.imag, points.real))
-    inside = (rows >= 0) & (cols >= 0) & (rows < view.ids.shape[0]) & (cols < view.ids.shape[1])
-    return np.bincount(view.ids[rows[inside], cols[inside]], minlength=len(view.shapes) + 1)[1:] / len(points)
-
-
-def _view(frame: Frame) -> _View:
-    first = frame.leaves[0]
-    if other := next((leaf.photo for leaf in frame.leaves if leaf.photo != first.photo), None):
-        raise InputError(f"{first.photo} and {other} show one plant at one time. Tell them apart by camera.")
-    ids = _mask_ids(frame.leaves) if first.mask else _disc_ids(frame.leaves)
-    step = max(1, int(np.sqrt(np.count_nonzero(ids) / _POINTS_PER_PLANT)))
-    small = np.ascontiguousarray(ids[::step, ::step])
-    rows, cols = np.nonzero(small)
-    shapes = []
-    for number, leaf in enumerate(frame.leaves, start=1):
-        points = (cols + 1j * rows)[small[rows, cols] == number] * step
-        if not points.size:  # A speck that the lattice missed, or a row that someone added.
-            points = np.array([complex(*leaf.centre_px or (0, 0))])
-        shapes.append(_Shape(points, leaf.area_px or len(points) * step**2))
-    return _View(shapes, small, step)
-
-
-def _mask_ids(leaves: Sequence[Sighting]) -> NDArray[np.int32]:
-    path = leaves[0].mask
-    if path is None or not path.is_file():
-        raise InputError(
-            f"{path}: this mask is missing. Keep the table beside its masks, delete its mask column to "
-            "follow leaves by position alone, or pass --ids-from-table."
-        )
-    mask = open_mask(path)
-    numbers = np.zeros(2**16, np.int32)
-    for index, leaf in enumerate(leaves, start=1):
-        if mask.kind == "colour" or not is_number(leaf.number) or not 0 < int(leaf.number) < len(numbers):
-            raise InputError(f"{path}: there is no leaf '{leaf.number}' in it. Pass --ids-from-table.")
-        numbers[int(leaf.number)] = index
-    return numbers.take(mask.read(Window(0, 0, mask.height, mask.width)), mode="clip")
-
-
-def _disc_ids(leaves: Sequence[Sighting]) -> NDArray[np.int32]:
-    """Without masks, each leaf is a disc of its area at its centre."""
-    discs = np.array([(*(leaf.centre_px or (0, 0)), np.sqrt((leaf.area_px or 0) / np.pi)) for leaf in leaves])
-    if np.abs(discs * (1, 1, 2)).max() > _LARGEST_SIDE_PX:
-        raise InputError(
-            f"{leaves[0].photo}: a leaf's centre or size is over the limit of {_LARGEST_SIDE_PX:,} px. "
-            "Correct its row, or pass --ids-from-table."
-        )
-    discs = discs.clip(0).round().astype(int)
-    width, height = np.minimum((discs[:, :2] + discs[:, 2:]).max(axis=0) + 1, _LARGEST_SIDE_PX)
-    ids = np.zeros((height, width), np.int32)
-    for index in np.argsort(-discs[:, 2]).tolist():
-        x, y, radius = discs[index].tolist()
-        cv2.circle(ids, (x, y), radius, (index + 1,), cv2.FILLED)
-    return ids

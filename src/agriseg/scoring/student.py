@@ -1,6 +1,7 @@
 """Student's t distribution, for one degree of freedom or more. SciPy would add 150 MB for this."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ def two_sided_p(t: float, freedom: float) -> float:
     return min(float(2 * math.sqrt(freedom) * _density(0, freedom) * area), 1)
 
 
+@lru_cache
 def t_95(freedom: float) -> float:
     """How many standard errors a 95% interval reaches to each side, by Newton's method from below."""
     t = 1.95
