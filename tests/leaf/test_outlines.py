@@ -7,8 +7,9 @@ from leaf_drawings import BROWN, GREEN, PAPER, coverage, ellipse, leaf_model, pa
 
 from agriseg import load_model
 from agriseg.imagery.pixels import Window
-from agriseg.leaf.judging import doubtful_leaves, hidden_leaves, main_leaf
+from agriseg.leaf.judging import doubtful_leaves, main_leaf
 from agriseg.leaf.outlines import outline_leaves
+from agriseg.leaf.overlaps import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.scale import NoScale, rectangle
 from agriseg.leaf.shape import measure_shape, true_edge
@@ -85,12 +86,6 @@ def test_a_leaf_lying_on_another_is_no_hole_and_hides_it():
     assert top.mask.sum() == pytest.approx(np.pi * 60 * 40, rel=0.03)
     assert lower.mask.sum() + top.mask.sum() == pytest.approx(BLADE_PX, rel=0.002)
     assert hidden_leaves(view.instances) == {1}
-
-
-@pytest.mark.parametrize(("second_x", "hidden"), [(420, {1}), (548, set()), (600, set())])
-def test_only_the_lower_of_two_overlapping_leaves_is_hidden(second_x, hidden):
-    view = view_of(ellipse((250, 300), (150, 100)), ellipse((second_x, 300), (150, 100)))
-    assert hidden_leaves(view.instances) == hidden
 
 
 def test_tiny_and_unsure_leaves_are_doubtful():

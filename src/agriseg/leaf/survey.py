@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.leaf.judging import doubtful_leaves, hidden_leaves, main_leaf
+from agriseg.leaf.judging import doubtful_leaves, main_leaf
 from agriseg.leaf.outlines import Outline, outline_leaves
+from agriseg.leaf.overlaps import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.scale import NoScale, Scale
 from agriseg.leaf.tissue import GROUND, find_tissue

@@ -10,7 +10,7 @@ from agriseg.imagery.photo import open_photo
 from agriseg.leaf.corrections.edits import Leaves
 from agriseg.leaf.corrections.labels import Corrections, LabelFile, Ruler, thumbnail_of
 from agriseg.leaf.corrections.patches import Patch, grown, numbers_of, overlap, patches_in
-from agriseg.leaf.judging import hidden_leaves
+from agriseg.leaf.overlaps import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.references import ScaleFinder
 from agriseg.leaf.scale import NoScale, Scale
