@@ -34,6 +34,8 @@ class Photo:
     path: Path
     height: int
     width: int
+    orientation: int
+    """The EXIF turn from the stored picture to the upright one; 1 where the decoder has made it."""
     is_grey: bool
     taken: datetime | None
     """When the shutter fired, by the camera's own clock."""
@@ -52,13 +54,13 @@ class Photo:
         with _opened(self.path) as image:
             if min_side_px:
                 image.draft(None, (min_side_px, min_side_px))
-            # The TIFF decoders turn the picture themselves.
-            orientation = 1 if image.format == "TIFF" else _orientation(_exif(image))
-            values = _upright(_decode(image, self.path), orientation)
+            values = _upright(_decode(image, self.path), self.orientation)
+        if values.ndim == 2:
+            return np.asarray(cv2.cvtColor(_to_8_bit(values), cv2.COLOR_GRAY2RGB), np.uint8), None
         if values.shape[2] == 3:
             return _to_8_bit(values), None
-        rgb, valid = _to_8_bit(values[..., :3]), values[..., 3] > 0
-        rgb[~valid] = 255
+        rgb, valid = _to_8_bit(cv2.cvtColor(values, cv2.COLOR_RGBA2RGB)), values[..., 3] > 0
+        cv2.bitwise_or(rgb, (255, 255, 255, 0), rgb, mask=(~valid).view(np.uint8))
         return rgb, valid
 
 
@@ -66,11 +68,11 @@ def open_photo(path: Path) -> Photo:
     """Read a photo's header. Of a file that holds several pictures, the main one is used."""
     with _opened(path) as image:
         exif = _exif(image)
-        width, height = image.size
-        if image.format != "TIFF" and _orientation(exif) >= 5:
-            width, height = height, width
+        # The TIFF decoders turn the picture themselves.
+        orientation = 1 if image.format == "TIFF" else _orientation(exif)
+        width, height = image.size[::-1] if orientation >= 5 else image.size
         is_grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
-        return Photo(path, height, width, is_grey, _taken(exif))
+        return Photo(path, height, width, orientation, is_grey, _taken(exif))
 
 
 @contextmanager
@@ -78,7 +80,7 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with path.open("rb") as file:
             formats = _formats_for(file.read(12))
-            with _without_pillow_limit():
+            with without_pillow_limit():
                 image = Image.open(file, formats=formats)
             _require_within_limit(path, *image.size)
             yield image
@@ -105,7 +107,7 @@ def _formats_for(start: bytes) -> list[str]:
 
 
 @contextmanager
-def _without_pillow_limit() -> Iterator[None]:
+def without_pillow_limit() -> Iterator[None]:
     """Pillow's limit is global and below a phone's 200 megapixels, so it is lifted only to read a header."""
     with _PILLOW_LIMIT_LOCK:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
@@ -142,9 +144,9 @@ def _taken(exif: Image.Exif) -> datetime | None:
 
 
 def _decode(image: ImageFile.ImageFile, path: Path) -> NDArray[Any]:
-    """RGB or RGBA values (H, W, 3 or 4), at the depth they are stored in."""
+    """Grey (H, W), RGB or RGBA values, at the depth they are stored in."""
     if image.mode.startswith(("I", "F")):
-        return np.repeat(np.asarray(image)[..., None], 3, axis=2)
+        return np.asarray(image, np.float32 if image.mode == "F" else np.int32)
     tags = getattr(image, "tag_v2", {})
     if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
         # Both Pillow and OpenCV scramble these without an error.
@@ -156,7 +158,8 @@ def _decode(image: ImageFile.ImageFile, path: Path) -> NDArray[Any]:
         deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
         if deep is None:
             raise ValueError("its pixels cannot be decoded")
-        return cv2.cvtColor(deep, cv2.COLOR_BGRA2RGBA if image.has_transparency_data else cv2.COLOR_BGR2RGB)
+        order = cv2.COLOR_BGRA2RGBA if image.has_transparency_data else cv2.COLOR_BGR2RGB
+        return cv2.cvtColor(deep, order, deep)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))
 
@@ -171,9 +174,12 @@ def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
 def _to_8_bit(values: NDArray[Any]) -> NDArray[np.uint8]:
     if values.dtype == np.uint8:
         return np.ascontiguousarray(values)
-    levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0).clip(min=0)
-    brightest = float(levels.max())
-    # Cameras store 10, 12 or 14 bits in 16 without saying so; floats run from 0 to 1.
-    full_scales = (1,) * (values.dtype.kind == "f") + (255, 1023, 4095, 16383, 65535)
-    levels *= 255 / next((scale for scale in full_scales if brightest <= scale), brightest)
-    return np.asarray(levels.round(out=levels), np.uint8)
+    # Cameras store 10, 12 or 14 bits in 16 without saying so.
+    full_scales = [255, 1023, 4095, 16383, 65535]
+    if values.dtype.kind == "f":
+        values, full_scales = np.nan_to_num(values, posinf=0), [1, *full_scales]
+    if values.dtype.kind != "u":
+        values = values.clip(min=0)
+    brightest = float(values.max())
+    white = next((scale for scale in full_scales if brightest <= scale), brightest)
+    return np.asarray(cv2.convertScaleAbs(values, alpha=255 / white), np.uint8)
