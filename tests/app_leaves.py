@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 class LeafTab:
     def __init__(self, page):
-        self.page, self.rows = page, page.locator(".leaf-table tbody tr")
+        self.page, self.rows = page, page.locator(".leaf-table .q-virtual-scroll__content tr")
         self.outlines, self.cards = page.locator("path.leaf"), page.locator("a.photo-card")
 
     def press(self, name):

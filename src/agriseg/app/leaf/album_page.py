@@ -1,12 +1,15 @@
 """A folder of photos: its figures, options and teaching beside the gallery or the growth plots."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from nicegui import ui
+from nicegui.events import ValueChangeEventArguments
 
 from agriseg.app import jobs
 from agriseg.app.downloads import address
@@ -121,7 +124,7 @@ class _AlbumPage:
             button.enabled = not waiting
 
     def _show_facts(self) -> None:
-        photos = [entry.measured for entry in self._entries if entry.measured and not entry.failure]
+        photos = [entry.figures for entry in self._entries if entry.figures]
         leaves = [leaf for photo in photos for leaf in photo.leaves]
         whole_cm2 = [leaf.area_cm2 for leaf in leaves if leaf.is_whole and leaf.area_cm2]
         with self._facts.clear():
@@ -130,33 +133,35 @@ class _AlbumPage:
                 fact(f"{len(leaves):,}", "leaf" if len(leaves) == 1 else "leaves")
             if whole_cm2:
                 fact(f"{median(whole_cm2):,.1f} cm²", "median leaf")
-        reasons = [photo.no_scale_reason for photo in photos if photo.no_scale_reason]
-        self._scale_note.text = (
-            f"No cm² for {counted(len(reasons), 'photo')}: {max(reasons[:100], key=reasons.count)}. "
-            "Choose the scale below, or open a photo and click two points on a ruler."
-            if reasons
-            else ""
-        )
+        reasons = Counter(photo.no_scale_reason for photo in photos if photo.no_scale_reason)
+        self._scale_note.text = ""
+        if reasons:
+            self._scale_note.text = (
+                f"No cm² for {counted(reasons.total(), 'photo')}: {reasons.most_common(1)[0][0]}. "
+                "Choose the scale below, or open a photo and click two points on a ruler."
+            )
 
     def _show_lessons(self) -> None:
         checked = sum(entry.is_checked for entry in self._entries)
         partly = sum(entry.is_corrected for entry in self._entries) - checked
-        so_far = f"{counted(checked, 'photo')} checked" + f", {partly} partly corrected" * bool(partly) + ". "
-        self._lessons.text = (so_far if checked or partly else "") + (
+        so_far = counted(checked, "photo") + " checked" + (f", {partly} partly corrected" if partly else "")
+        advice = (
             "Train, apply the new model, and correct what it still gets wrong."
             if checked >= FEWEST_TO_HOLD_OUT
             else f"Correct {FEWEST_TO_HOLD_OUT} or more photos, tick “Checked” on each, and train."
         )
+        self._lessons.text = f"{so_far}. {advice}" if checked or partly else advice
 
     async def _refresh(self) -> None:
         with explained(self._workspace):
             self.show(await asyncio.to_thread(self._desk.contents, self._album))
             self._growth.show()
 
-    async def _show_growth(self) -> None:
-        with explained(self._workspace):
-            await asyncio.to_thread(self._desk.write_tables, self._album)
-            self._growth.show()
+    async def _show_growth(self, event: ValueChangeEventArguments[Any]) -> None:
+        if event.value == "Growth":
+            with explained(self._workspace):
+                await asyncio.to_thread(self._desk.write_tables, self._album)
+                self._growth.show()
 
     def _measure(self) -> None:
         with explained(self._workspace):

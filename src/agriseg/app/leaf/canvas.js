@@ -2,6 +2,7 @@
 const DRAG_PX = 4;
 const CLOSE_PX = 10;
 const MOST_PX_PER_PIXEL = 12;
+const NUMBERED_AREA_PX = 900; // On the screen. A number would cover too much of a smaller leaf.
 
 export default {
   template: `
@@ -14,9 +15,9 @@ export default {
           <polygon v-for="mark in marks" class="mark" :points="mark.join(' ')" />
           <path v-for="leaf in leaves" class="leaf" :d="leaf.path" :data-leaf="leaf.number"
                 transform="translate(.5 .5)" :class="classes(leaf)" />
-          <g v-for="leaf in leaves" class="number" :class="classes(leaf)" :data-leaf="leaf.number"
-             :transform="'translate(' + [leaf.x, leaf.y] + ') scale(' + unit + ')'">
-            <circle r="10" /><text>{{ leaf.number }}</text>
+          <g v-for="leaf in numbered" class="number" :class="classes(leaf)" :data-leaf="leaf.number"
+             :transform="'translate(' + leaf.centre + ') scale(' + unit + ')'">
+            <circle :r="leaf.number < 100 ? 10 : 13" /><text>{{ leaf.number }}</text>
           </g>
         </g>
         <polyline class="ruler" :points="ruler.join(' ')" />
@@ -57,6 +58,9 @@ export default {
       const size = this.box.map((side) => side * this.unit);
       return [...this.centre.map((middle, axis) => middle - size[axis] / 2), ...size].join(" ");
     },
+    numbered() {
+      return this.leaves.filter((leaf) => leaf.area >= NUMBERED_AREA_PX * this.unit ** 2);
+    },
     draws() {
       return this.gesture === "area" || this.gesture === "line";
     },
@@ -79,7 +83,7 @@ export default {
   },
   methods: {
     classes(leaf) {
-      return { flagged: leaf.flags.length, selected: leaf.number === this.selected };
+      return { flagged: leaf.flagged, selected: leaf.number === this.selected };
     },
     place(event) {
       const toPhoto = this.$refs.svg.getScreenCTM().inverse();
@@ -102,8 +106,7 @@ export default {
       this.zoomBy(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 400)), this.place(event));
     },
     reveal(number) {
-      const { x, y } = this.leaves[number - 1];
-      if (this.zoom > 1) this.centreOn([x, y]);
+      if (this.zoom > 1) this.centreOn(this.leaves[number - 1].centre);
     },
     press(event) {
       this.pointer = this.place(event);

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from agriseg.app.workspace import RESULTS, Workspace
 from agriseg.errors import InputError
 from agriseg.leaf.corrections.album import Album, Contents, Entry, Settings
 from agriseg.leaf.corrections.editor import Editor
+from agriseg.leaf.growth.facts import natural
 from agriseg.models.model import BUNDLED
 
 Result = TypeVar("Result")
@@ -51,11 +52,8 @@ class Desk:
             raise InputError(f"{folder}: this is not a folder of photos. Choose another.")
         name = workspace.name(photos)
         # Results lie side by side, so that a subfolder's never lie within its parent's.
-        flat = (
-            _WHOLE_WORKSPACE
-            if name == "."
-            else name.replace("%", "%25").replace("+", "%2B").replace("/", "+")
-        )
+        escaped = name.replace("%", "%25").replace("+", "%2B")
+        flat = _WHOLE_WORKSPACE if name == "." else escaped.replace("/", "+")
         labels, output = workspace.result("leaf-labels", name), workspace.result("leaves", flat)
         album = Album(workspace.root, photos, labels, output, workspace.root / RESULTS)
         if (model := album.settings().model) not in BUNDLED:
@@ -80,8 +78,10 @@ class Desk:
         with self._lock:
             self._publish()
         contents = album.contents()
-        is_scaled = any(entry.measured and entry.measured.scale_source for entry in contents.entries)
-        contents.entries.sort(key=lambda entry: (not entry.failure, not concerns(entry, is_scaled)))
+        is_scaled = has_any_scale(contents.entries)
+        contents.entries.sort(
+            key=lambda entry: (not entry.failure, not concerns(entry, is_scaled), natural(entry.name))
+        )
         self._orders[album] = [entry.name for entry in contents.entries if not entry.failure]
         return contents
 
@@ -136,6 +136,10 @@ def job_key(kind: str, album: Album) -> str:
 
 def models_folder(workspace: Workspace) -> Path:
     return workspace.result("leaf-models")
+
+
+def has_any_scale(entries: Sequence[Entry]) -> bool:
+    return any(entry.measured and entry.measured.scale_source for entry in entries)
 
 
 def concerns(entry: Entry, others_have_scale: bool) -> list[str]:

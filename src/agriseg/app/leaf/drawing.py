@@ -58,7 +58,13 @@ class Canvas(ui.element, component="canvas.js"):
 
     def show(self, drawing: Drawing) -> None:
         leaves = [
-            {"number": row.leaf, "path": path, "x": row.centre_x_px, "y": row.centre_y_px, "flags": row.flags}
+            {
+                "number": row.leaf,
+                "path": path,
+                "centre": [round(row.centre_x_px), round(row.centre_y_px)],
+                "area": row.area_px,
+                "flagged": bool(row.flags),
+            }
             for row, path in zip(drawing.rows, drawing.paths, strict=True)
         ]
         marks = drawing.scale.marks if isinstance(drawing.scale, Scale) else ()
@@ -72,9 +78,8 @@ def picture_jpeg(photo: Path) -> bytes:
     zoom = min(1, LONGEST_SIDE_PX / max(opened.height, opened.width))
     size = max(1, round(opened.width * zoom)), max(1, round(opened.height * zoom))
     rgb = cv2.resize(opened.rgb(min(size)), size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[
-        1
-    ].tobytes()
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])
+    return jpeg.tobytes()
 
 
 @lru_cache(maxsize=128)

@@ -1,9 +1,11 @@
 """An album's photos with their outlines, a sheet of them at a time."""
 
+import math
+
 from nicegui import ui
 
 from agriseg.app.downloads import address
-from agriseg.app.leaf.desk import Desk, concerns
+from agriseg.app.leaf.desk import Desk, concerns, has_any_scale
 from agriseg.app.leaf.start import counted
 from agriseg.leaf.corrections.album import Album, Entry
 
@@ -26,7 +28,7 @@ class Gallery:
 
     def show(self, entries: list[Entry]) -> None:
         self._entries = entries
-        self._is_scaled = any(entry.measured and entry.measured.scale_source for entry in entries)
+        self._is_scaled = has_any_scale(entries)
         flagged = sum(bool(entry.failure or concerns(entry, self._is_scaled)) for entry in entries)
         first = f"{counted(flagged, 'flagged photo')} first. " if flagged else ""
         self._summary.text = f"{first}Click a photo to look closer, or to correct it."
@@ -38,11 +40,12 @@ class Gallery:
             self._sheet = sheet
             ui.navigate.history.replace(self._desk.address(self._album, sheet=sheet))
             self._draw()
+            ui.run_javascript("document.querySelector('.stage').scrollTo(0, 0)")
 
     def _draw(self) -> None:
         wanted = (self._filter.value or "").casefold()
         entries = [entry for entry in self._entries if wanted in entry.name.casefold()]
-        self._sheets.max = last = max(1, -(-len(entries) // PER_SHEET))
+        self._sheets.max = last = max(1, math.ceil(len(entries) / PER_SHEET))
         sheet = min(max(self._sheet, 1), last)
         self._sheets.value, self._sheets.visible = sheet, last > 1
         with self._cards.clear():
@@ -52,8 +55,8 @@ class Gallery:
                 ui.label("No photo has this in its name.").classes("muted")
 
     def _card(self, entry: Entry) -> None:
-        photo, workspace = entry.measured, self._desk.workspace
-        if photo is None or entry.failure:
+        photo, workspace = entry.figures, self._desk.workspace
+        if photo is None:
             with ui.element("div").classes("photo-card failed"):
                 ui.icon("broken_image", size="40px")
                 ui.label(workspace.shorten(entry.failure))

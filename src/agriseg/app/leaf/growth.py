@@ -25,9 +25,8 @@ class GrowthPanel:
                 "or from the camera's clock. For other names, fill in one of these."
             ).classes("muted")
             with ui.row().classes("items-center w-full"):
-                self._pattern = ui.input("Pattern", placeholder="{treatment}_{plant}_day{day}").classes(
-                    "grow"
-                )
+                self._pattern = ui.input("Pattern", placeholder="{treatment}_{plant}_day{day}")
+                self._pattern.classes("grow")
                 self._plant = ui.input("Plant", placeholder="If all photos show one").classes("w-48")
                 self._table = ui.button("Metadata table", icon="table_view", on_click=self._choose_metadata)
                 self._table.props("flat").tooltip("A CSV of photo, plant, day and treatment")

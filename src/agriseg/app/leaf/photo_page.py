@@ -23,6 +23,7 @@ from agriseg.errors import InputError
 from agriseg.leaf.corrections import edits
 from agriseg.leaf.corrections.album import Album
 from agriseg.leaf.corrections.editor import Editor
+from agriseg.leaf.corrections.labels import Ruler
 from agriseg.leaf.traits import HIDDEN
 
 
@@ -37,11 +38,11 @@ async def show_photo(desk: Desk, folder: str, name: str, tool: str) -> None:
             )
         drawing, version = await asyncio.to_thread(desk.work_on, album, name, None, Drawing.of)
     except (InputError, OSError) as error:
-        return show_start(desk, error)
+        show_start(desk, error)
+        return
     page = _PhotoPage(desk, album, name, drawing, version, tool if tool in TOOLS else "select")
     if tool == "add":  # It may have a question to ask, for which the page must be there.
         ui.timer(0, partial(page.choose_tool, tool), once=True)
-    return None
 
 
 class _PhotoPage:
@@ -186,11 +187,16 @@ class _PhotoPage:
         self._canvas.set(ruler=[start, end])
         answer = await ask_distance(self._workspace, start, end)
         if answer is None:
-            return self._canvas.show(self._drawing)
+            self._canvas.show(self._drawing)
+            return
         ruler, is_for_all = answer
         await self.choose_tool("select")
-        if not is_for_all:
-            return await self._apply(lambda editor: editor.set_ruler(ruler))
+        if is_for_all:
+            await self._scale_album(ruler)
+        else:
+            await self._apply(lambda editor: editor.set_ruler(ruler))
+
+    async def _scale_album(self, ruler: Ruler) -> None:
         with explained(self._workspace):
             if jobs.is_running(job_key("measure", self._album)):
                 raise InputError("The photos are being measured. Set the scale when that is done.")
@@ -199,7 +205,6 @@ class _PhotoPage:
             scale = {"dpi": None, "scale": None, "px_per_cm": float(f"{ruler.px_per_cm:.5g}")}
             self._desk.start_measuring(self._album, self._album.settings().model_copy(update=scale))
             ui.navigate.to(self._desk.address(self._album))
-        return None
 
     async def _delete_selected(self) -> None:
         if number := self._selected:

@@ -55,9 +55,8 @@ class PhotoSidebar:
                 self._add_arrow("Next photo", "chevron_right", 1)
 
     def _add_arrow(self, title: str, icon: str, step: int) -> None:
-        arrow = ui.button(icon=icon, on_click=partial(self.step, step)).props(
-            f'flat dense aria-label="{title}"'
-        )
+        arrow = ui.button(icon=icon, on_click=partial(self.step, step))
+        arrow.props(f'flat dense aria-label="{title}"')
         arrow.enabled = 0 <= self._place + step < len(self._order)
 
     def step(self, step: int) -> None:

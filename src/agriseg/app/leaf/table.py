@@ -13,6 +13,7 @@ class LeafTable:
     def __init__(self, on_pick: Callable[[int], object]) -> None:
         self._table = ui.table(rows=[], columns=[], row_key="leaf").classes("leaf-table")
         self._table.props('dense flat bordered hide-pagination no-data-label="No leaf is outlined"')
+        self._table.props("virtual-scroll virtual-scroll-item-size=29 virtual-scroll-sticky-size-start=29")
         self._table.on("rowClick", lambda event: on_pick(event.args), js_handler="(_, row) => emit(row.leaf)")
 
     def show(self, leaves: Sequence[Leaf]) -> None:
@@ -37,7 +38,7 @@ class LeafTable:
     def select(self, number: int) -> None:
         self._table.selected = [row for row in self._table.rows if row["leaf"] == number]
         if number:
-            self._table.run_method("scrollTo", number - 1)
+            self._table.run_method("scrollTo", number - 1, "center")
 
 
 def _figure(value: float | None, decimals: int) -> str:

@@ -11,6 +11,7 @@ from agriseg.errors import InputError
 from agriseg.leaf.corrections import edits
 from agriseg.leaf.corrections.clicks import leaves_at
 from agriseg.leaf.corrections.editor import Editor
+from agriseg.leaf.corrections.patches import Patch
 from agriseg.leaf.scale import Points
 
 Edit: TypeAlias = Callable[[Editor], object]
@@ -57,14 +58,17 @@ class Click:
         self._tried = 0
 
     def __call__(self, editor: Editor) -> None:
-        leaf = next(islice(leaves_at(editor.pyramid, *self._answers), self._tried, None), None)
+        leaf = self._answer(editor)
+        if leaf is None and self._tried > 1:  # After the last, the first comes again.
+            self._tried = 0
+            leaf = self._answer(editor)
         if leaf is None:
-            had_some, self._tried = self._tried, 0
-            if had_some < 2:
-                raise InputError(
-                    f"No {'other ' * had_some}leaf was found there. Click elsewhere on it, or use Draw."
-                )
-            return self(editor)
-        self._before = editor.leaves if self._before is None else self._before
+            missing = "No other leaf" if self._tried else "No leaf"
+            raise InputError(f"{missing} was found there. Click elsewhere on it, or use Draw.")
+        if self._before is None:
+            self._before = editor.leaves
         self._tried += 1
-        return editor.set_leaves(edits.add(self._before, leaf))
+        editor.set_leaves(edits.add(self._before, leaf))
+
+    def _answer(self, editor: Editor) -> Patch | None:
+        return next(islice(leaves_at(editor.pyramid, *self._answers), self._tried, None), None)

@@ -52,6 +52,11 @@ class Entry(BaseModel, frozen=True):
     is_corrected: bool = False
     is_checked: bool = False
 
+    @property
+    def figures(self) -> MeasuredPhoto | None:
+        """A photo whose labels cannot be read stays `measured`, but has none."""
+        return None if self.failure else self.measured
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -85,7 +90,7 @@ class Album:
     def contents(self) -> Contents:
         contents, options = Contents(), self._options(self.settings())
         for item in find_photos(self.folder, self.skipped):
-            name = self._name(item.path)
+            name = self.name_of(item.path)
             entry = self.entry(name)
             if (shown := name.encode(errors="replace").decode()) != name:
                 failure = f"{shown}: its name is not valid text. Rename it."
@@ -106,6 +111,9 @@ class Album:
 
     def label_file(self, name: str) -> LabelFile:
         return LabelFile(label_path((self.labels / name).parent, self.folder / name), self.folder / name)
+
+    def has_labels(self, name: str) -> bool:
+        return any(path.exists() for path in self._label_paths(name))
 
     def edit(self, name: str) -> Editor:
         settings = self.settings()
@@ -144,11 +152,12 @@ class Album:
         stamp, corrections = self._labels_stamp(entry.name), editor.corrections
         name = PurePosixPath(entry.measured.mask).relative_to(results.MASKS).with_suffix("")
         item = Input(self.folder / entry.name, name)
+        measured = record_photo(
+            item, editor.photo, editor.pyramid, editor.survey(), editor.scale, self.output
+        )
         self._store(
             entry,
-            measured=record_photo(
-                item, editor.photo, editor.pyramid, editor.survey(), editor.scale, self.output
-            ),
+            measured=measured,
             labels_stamp=stamp,
             failure="",
             is_corrected=corrections.leaves is not None,
@@ -172,9 +181,7 @@ class Album:
         if self.table.exists() and marker.exists() and marker.read_text("ascii") == state:
             return
         photos = [
-            replace(entry.measured, source=self.folder / entry.name)
-            for entry in entries
-            if entry.measured and not entry.failure
+            replace(entry.figures, source=self.folder / entry.name) for entry in entries if entry.figures
         ]
         failures = [Failure(self.folder / entry.name, entry.failure) for entry in entries if entry.failure]
         model = Path(self.settings().model).stem
@@ -197,7 +204,7 @@ class Album:
         failures = {failure.path: failure.message for failure in run.failures}
         for item, source in zip(items, made_from, strict=True):
             measured = self._adopt(photos[item.path], item, scratch) if item.path in photos else None
-            entry = Entry(name=self._name(item.path), made_from=source)
+            entry = Entry(name=self.name_of(item.path), made_from=source)
             self._store(entry, measured=measured, failure=failures.get(item.path, ""))
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -215,10 +222,12 @@ class Album:
             )
         except InputError as error:
             # `measure` refuses a run without a good photo, but an album may have others.
-            lines = {path: [line for line in str(error).splitlines() if str(path) in line] for path in paths}
-            if not all(lines.values()):
+            lines, failures = str(error).splitlines(), []
+            for path, text in zip(paths, map(str, paths), strict=True):
+                failures.append(Failure(path, next((line for line in lines if text in line), "")))
+            if not all(failure.message for failure in failures):
                 raise
-            return LeafMeasurements(output, [], [Failure(path, own[0]) for path, own in lines.items()])
+            return LeafMeasurements(output, [], failures)
 
     def _adopt(self, photo: MeasuredPhoto, item: Input, run: Path) -> MeasuredPhoto:
         """Move a photo's files from a run of some photos to the names that a run of all would give them."""
@@ -232,7 +241,7 @@ class Album:
         with whole(self.output / _ENTRIES / f"{entry.name}.json") as draft:
             draft.write_text(entry.model_copy(update=changes).model_dump_json(), "utf-8")
 
-    def _name(self, photo: Path) -> str:
+    def name_of(self, photo: Path) -> str:
         return photo.relative_to(self.folder).as_posix()
 
     def _model_path(self, settings: Settings) -> Path:
@@ -243,8 +252,10 @@ class Album:
         return _digest((settings.model_dump_json(), file_stamp(self._model_path(settings))))
 
     def _labels_stamp(self, name: str) -> str:
-        paths = label_paths((self.labels / name).parent, self.folder / name)
-        return _digest([file_stamp(path) for path in paths]) if any(path.exists() for path in paths) else ""
+        return _digest(list(map(file_stamp, self._label_paths(name)))) if self.has_labels(name) else ""
+
+    def _label_paths(self, name: str) -> tuple[Path, Path]:
+        return label_paths((self.labels / name).parent, self.folder / name)
 
 
 def _made_from(item: Input, options: str) -> str:

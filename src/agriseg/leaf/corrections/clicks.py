@@ -26,8 +26,8 @@ def leaves_at(
     Colour then decides the edge and the holes, as it does in `measure`.
     """
     height, width = photo.full.shape[:2]
-    zoom = logits.shape[1] / min(height, width)
-    size = max(1, round(width * min(zoom, 1))), max(1, round(height * min(zoom, 1)))
+    zoom = min(1, logits.shape[1] / min(height, width))
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
     cell = int(point[1] * size[1] / height), int(point[0] * size[0] / width)
     planes = [np.asarray(cv2.resize(plane, size), np.float32) for plane in logits]
     masks = [_piece_at(plane > 0, cell) for plane in planes]
@@ -35,9 +35,8 @@ def leaves_at(
     seen: list[Mask] = []
     for index in np.argsort(merits)[::-1]:
         mask = masks[index]
-        if merits[index] < 0 or any(
-            (mask & other).sum() > SAME_MASK_IOU * (mask | other).sum() for other in seen
-        ):
+        is_repeat = any((mask & other).sum() > SAME_MASK_IOU * (mask | other).sum() for other in seen)
+        if merits[index] < 0 or is_repeat:
             continue
         seen.append(mask)
         probability = sigmoid(np.where(mask, planes[index], -np.abs(planes[index])))

@@ -9,7 +9,7 @@ import numpy as np
 from agriseg.imagery.photo import open_photo
 from agriseg.leaf.corrections.edits import Leaves
 from agriseg.leaf.corrections.labels import Corrections, LabelFile, Ruler, thumbnail_of
-from agriseg.leaf.corrections.patches import Patch, grown, numbers_of, overlap, patches_in
+from agriseg.leaf.corrections.patches import Patch, grown, neighbours_in, numbers_of, overlap, patches_in
 from agriseg.leaf.overlaps import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.references import ScaleFinder
@@ -46,9 +46,12 @@ class Editor:
         """The leaves' figures. Only those that an edit can have changed are measured again."""
         if self.corrections.leaves is None and self.corrections.ruler is None:
             return self._survey.leaves
-        keys = [(leaf, self._neighbours(leaf), self.corrections.ruler) for leaf in self.leaves]
-        self._rows = {key: self._rows.get(key) or self._measure(*key[:2]) for key in keys}
-        return tuple(replace(self._rows[key], leaf=number) for number, key in enumerate(keys, start=1))
+        known, self._rows, rows = self._rows, {}, []
+        for leaf, neighbours in zip(self.leaves, neighbours_in(self.leaves), strict=True):
+            key = leaf, neighbours, self.corrections.ruler
+            row = self._rows[key] = known.get(key) or self._measure(leaf, neighbours)
+            rows.append(replace(row, leaf=len(rows) + 1))
+        return tuple(rows)
 
     def survey(self) -> Survey:
         return Survey(self.rows(), numbers_of(self.leaves, self.shape))
@@ -102,11 +105,6 @@ class Editor:
     def _view(self) -> View:
         marks = self._reference.marks if isinstance(self._reference, Scale) else ()
         return look(self._model, self.pyramid, marks, alone=True)
-
-    def _neighbours(self, leaf: Patch) -> Leaves:
-        return tuple(
-            other for other in self.leaves if other is not leaf and overlap(leaf.window, other.window)
-        )
 
     def _measure(self, leaf: Patch, neighbours: Leaves) -> Leaf:
         reach, view = grown(leaf.window, FRAME_PX), self._view

@@ -115,9 +115,8 @@ class LabelFile:
                 "Put that photo back, or move this file away."
             )
         try:
-            is_other = _THUMBNAIL in content and not _are_alike(
-                base64.b64decode(content[_THUMBNAIL]), thumbnail
-            )
+            made_for = base64.b64decode(content[_THUMBNAIL]) if _THUMBNAIL in content else thumbnail
+            is_other = not _are_alike(made_for, thumbnail)
             shapes = [each for each in content["shapes"] if _is_leaf(each)]
             rulers = [_ruler(each) for each in content["shapes"] if _is_ruler(each)]
             is_checked = not any(_flags(each).get(_UNCHECKED) for each in content["shapes"])
@@ -134,9 +133,8 @@ class LabelFile:
     def lesson(self) -> list[Outline]:
         """What the file teaches about leaves and ground, as `train` reads it."""
         shapes = [each for each in self.content()["shapes"] if _is_leaf(each) or each["label"] == IGNORE]
-        return self._outlines(
-            [each if each["label"] == IGNORE else each | {"label": LEAF} for each in shapes]
-        )
+        renamed = [each if each["label"] == IGNORE else each | {"label": LEAF} for each in shapes]
+        return self._outlines(renamed)
 
     def _outlines(self, shapes: list[Json]) -> list[Outline]:
         found, folder = Annotations("LabelMe"), self.path.parent

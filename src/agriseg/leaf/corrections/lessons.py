@@ -6,7 +6,7 @@ from functools import partial
 
 from agriseg.datasets.groups import group_by_name
 from agriseg.datasets.names import BACKGROUND
-from agriseg.datasets.outlines import draw
+from agriseg.datasets.outlines import Drawing
 from agriseg.datasets.sample import Dataset, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.open import open_imagery
@@ -21,8 +21,8 @@ FEWEST_TO_HOLD_OUT = 3
 def lessons(album: Album) -> Dataset:
     """Only checked photos are held out: on others, finding a leaf that nobody outlined is no mistake."""
     contents = album.contents()
-    due = [item.path for item in contents.waiting] + [album.folder / entry.name for entry in contents.behind]
-    if any(album.label_file(photo.relative_to(album.folder).as_posix()).path.exists() for photo in due):
+    due = [album.name_of(item.path) for item in contents.waiting] + [entry.name for entry in contents.behind]
+    if any(map(album.has_labels, due)):
         raise InputError("Some corrected photos have changed since they were measured. Measure them first.")
     corrected = [entry for entry in contents.entries if entry.is_corrected and not entry.failure]
     checked = require_checked(corrected)
@@ -57,6 +57,6 @@ def require_checked(entries: Sequence[Entry]) -> list[Entry]:
 
 def _sample(album: Album, entry: Entry) -> Sample:
     labels = album.label_file(entry.name)
-    read = partial(draw, labels.lesson(), {LEAF: 1, IGNORE: NODATA}, True)
+    read = Drawing(labels.lesson(), {LEAF: 1, IGNORE: NODATA}, instances=True).read
     opened = partial(open_imagery, labels.photo)
     return Sample(entry.name, group_by_name(entry.name), opened, read, label_file=labels.path)

@@ -15,7 +15,7 @@ from agriseg.leaf.outlines import Outline
 Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Patch:
     """`mask` is the tissue within `window`, its tight box. `by_model` until a person changes its outline."""
 
@@ -23,6 +23,17 @@ class Patch:
     mask: Mask
     flags: frozenset[str] = frozenset()
     by_model: bool = False
+
+    def __eq__(self, other: object) -> bool:
+        """By value, so that what is known about a leaf still holds when it is read from its file again."""
+        return (
+            isinstance(other, Patch)
+            and (self.window, self.flags, self.by_model) == (other.window, other.flags, other.by_model)
+            and np.array_equal(self.mask, other.mask)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.window)
 
     @classmethod
     def of(cls, mask: Mask, window: Window) -> Self:
@@ -72,15 +83,34 @@ class Patch:
 
 def patches_in(numbers: NDArray[Any]) -> dict[int, Patch]:
     """The leaves of a map of leaf numbers (H, W), by number."""
-    before = np.pad(numbers[:, :-1], ((0, 0), (1, 0)))
-    after = np.pad(numbers[:, 1:], ((0, 0), (0, 1)))
-    rows, cols = np.nonzero(((numbers != before) | (numbers != after)) & (numbers > 0))
-    owners, patches = numbers[rows, cols], {}
-    for number in np.unique(owners).tolist():
-        col, row, width, height = cv2.boundingRect(np.stack([cols, rows], 1)[owners == number].astype("i4"))
-        window = Window(row, col, height, width)
+    patches = {}
+    for number, (row, col, bottom, right) in _boxes(numbers).items():
+        window = Window(row, col, bottom - row + 1, right - col + 1)
         patches[number] = Patch(window, numbers[window.slices] == number)
     return patches
+
+
+def _boxes(numbers: NDArray[Any]) -> dict[int, list[int]]:
+    """Each leaf's first row and column, and its last. They are found among the ends of its runs."""
+    is_end = np.ones(numbers.shape, np.bool_)
+    differs = numbers[:, 1:] != numbers[:, :-1]
+    is_end[:, 1:-1] = differs[:, 1:] | differs[:, :-1]
+    places = np.flatnonzero(is_end)
+    places = places[np.argsort(numbers.take(places))]
+    found, starts = np.unique(numbers.take(places), return_index=True)
+    points = np.column_stack(np.divmod(places, numbers.shape[1]))
+    boxes = np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
+    return {number: box for number, box in zip(found.tolist(), boxes.tolist(), strict=True) if number > 0}
+
+
+def neighbours_in(patches: Sequence[Patch]) -> list[tuple[Patch, ...]]:
+    """For each leaf, the others whose boxes overlap its own."""
+    boxes = np.array([patch.window for patch in patches]).reshape(-1, 4)
+    starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    starts_before_end = (starts[:, None] < ends).all(axis=2)
+    overlaps = starts_before_end & starts_before_end.T
+    np.fill_diagonal(overlaps, False)
+    return [tuple(patches[other] for other in np.flatnonzero(row)) for row in overlaps]
 
 
 def numbers_of(patches: Sequence[Patch], shape: tuple[int, int]) -> NDArray[np.uint16]:

@@ -74,8 +74,10 @@ def _traces(curve: Curve, colour: str) -> Iterator[Trace]:
         fit = curve.logistic.at(smooth)
         shown = fit > areas.min() / 10  # A fit's first values can be too small for any log axis.
         yield Trace(smooth[shown], fit[shown], colour, "line")
-    else:
+    elif days.size:
         yield Trace(days[::stride], areas[::stride], colour, "dotted")
+    else:
+        yield Trace(list(left_out), list(left_out.values()), colour, "dotted")
 
 
 def _days(curves: Sequence[Curve]) -> Axis:
