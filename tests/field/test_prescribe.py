@@ -460,8 +460,8 @@ def test_the_summary_counts_no_overhang_and_keeps_one_unit(tmp_path, cli):
     _, shown, _ = cli("prescribe", field.folder, "--rate", 200, "--exclude", pond, "-o", tmp_path)
     record = json.loads((tmp_path / "north-shp.json").read_text())
     assert record["treated_area_ha"] > record["field_area_ha"]
-    assert re.search(r"100\.0% of 0\.012\d* ha treated", shown)
-    assert re.search(r"untreated: 0\.0001\d* ha of 0\.0118\d* ha", shown)
+    assert re.search(r"100\.0% of 120 m² treated", shown)
+    assert re.search(r"untreated: 1 m² of 118\.9 m²", shown)
 
 
 def test_unusable_maps_are_refused(tmp_path):
