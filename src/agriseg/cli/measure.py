@@ -10,16 +10,25 @@ from agriseg.cli.console import exit_if_any_failed, progress_bars
 
 
 def measure(
-    photos: Annotated[list[str], typer.Argument(help="Photos or scans, or folders of them.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
-    model: Annotated[str, typer.Option("--model", "-m", help="A model file or a bundled name.")] = "leaf",
-    dpi: Annotated[float | None, typer.Option(help="The scanner's resolution.")] = None,
+    photos: Annotated[
+        list[str], typer.Argument(metavar="PHOTO", help="Photos or scans, or folders of them.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+    ],
+    model: Annotated[
+        str, typer.Option("--model", "-m", metavar="MODEL", help="A model file or a bundled name.")
+    ] = "leaf",
+    dpi: Annotated[float | None, typer.Option(metavar="N", help="The scanner's resolution.")] = None,
     px_per_cm: Annotated[
-        float | None, typer.Option(help="A fixed camera's resolution at the leaves.")
+        float | None, typer.Option(metavar="N", help="A fixed camera's resolution at the leaves.")
     ] = None,
     scale: Annotated[
         str | None,
-        typer.Option(help="A reference in each photo: sheet (found by itself), dots:17cm or square:2cm."),
+        typer.Option(
+            metavar="KIND",
+            help="A reference in each photo: sheet (found by itself), dots:17cm or square:2cm.",
+        ),
     ] = None,
     target: Annotated[bool, typer.Option("--target", help="Keep only each photo's main leaf.")] = False,
     scheduler: options.Scheduler = None,

@@ -7,8 +7,8 @@ import typer
 
 
 def sheet(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The PDF file to write.")],
-    paper: Annotated[str, typer.Option(help="a4 or letter.")] = "a4",
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The PDF file to write.")],
+    paper: Annotated[str, typer.Option(metavar="NAME", help="a4 or letter.")] = "a4",
 ) -> None:
     """Write the printable scale sheet that `measure` finds by itself.
 

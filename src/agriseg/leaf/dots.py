@@ -7,7 +7,16 @@ import cv2
 import numpy as np
 
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.scale import NoScale, Points, Scale, fit_plane, plane_variants, project, rectangle
+from agriseg.leaf.scale import (
+    NoScale,
+    Points,
+    Scale,
+    fit_plane,
+    plane_variants,
+    project,
+    rectangle,
+    side_lengths,
+)
 
 MAX_CANDIDATES = 14
 DOT_SHARE_OF_SIDE = (0.006, 0.15)
@@ -26,13 +35,14 @@ class _Dot:
 def find_dots(photo: Pyramid, side_cm: float) -> Scale | NoScale:
     square = rectangle(0, 0, side_cm, side_cm)
     dots = sorted(_round_dark_spots(photo), key=lambda dot: -dot.diameter)[:MAX_CANDIDATES]
-    found = [four for group in combinations(dots, 4) if _marks_a_square(four := _clockwise(group))]
+    found = list(filter(_marks_a_square, map(_clockwise, combinations(dots, 4))))
     if not found:
         return NoScale("four dark dots at the corners of a square were not found")
     found.sort(key=lambda four: -cv2.contourArea(_centres(four).astype(np.float32)))
     centres = _centres(found[0])
     # Spots on the leaf can happen to form a small square; a second one of like size is a real doubt.
-    if any(np.ptp(_centres(four), axis=0).max() > 0.5 * np.ptp(centres, axis=0).max() for four in found[1:]):
+    spans = [np.ptp(_centres(four), axis=0).max() for four in found]
+    if any(span > spans[0] / 2 for span in spans[1:]):
         return NoScale("the dots in the photo form more than one square")
     to_cm = np.asarray(cv2.getPerspectiveTransform(centres.astype(np.float32), square.astype(np.float32)))
     variants = plane_variants(centres, square, max(0.5 * photo.reduction, 0.05 * found[0][0].diameter))
@@ -72,7 +82,7 @@ def _clockwise(dots: tuple[_Dot, ...]) -> list[_Dot]:
 def _marks_a_square(dots: list[_Dot]) -> bool:
     """Any four points are a square from some viewpoint; in the true one the dots are also round and alike."""
     centres = _centres(dots)
-    sides = np.linalg.norm(centres - np.roll(centres, 1, axis=0), axis=1)
+    sides = side_lengths(centres)
     if sides.max() > 2 * sides.min() or not cv2.isContourConvex(centres.astype(np.float32)):
         return False
     to_unit = fit_plane(centres, rectangle(0, 0, 1000, 1000))
@@ -80,6 +90,7 @@ def _marks_a_square(dots: list[_Dot]) -> bool:
         return False
     shapes = [cv2.moments(project(to_unit, dot.outline).astype(np.float32)) for dot in dots]
     diameters = np.array([2 * (shape["m00"] / np.pi) ** 0.5 for shape in shapes]) / 1000
+    # For each dot, a vector whose length is about how much longer than wide it is.
     stretches = np.array([[shape["nu20"] - shape["nu02"], 2 * shape["nu11"]] for shape in shapes])
     stretches /= np.array([[shape["nu20"] + shape["nu02"]] for shape in shapes])
     return bool(

@@ -32,10 +32,12 @@ _TABLES = (LEAVES_CSV, PHOTOS_CSV, REPORT)
 def find_photos(paths: PathLike | Iterable[PathLike], output: Path) -> list[Input]:
     """The photos to measure, without the masks and previews of any earlier run that lie among them."""
     found = find_inputs(paths, PHOTO_SUFFIXES, output)
-    made = {folder for item in found for folder in item.path.parents if folder.name in (MASKS, PREVIEWS)}
-    made = {folder for folder in made if (folder.parent / RECORD).exists()}
+    folders = {folder for item in found for folder in item.path.parents}
+    made = {each for each in folders if each.name in (MASKS, PREVIEWS) and (each.parent / RECORD).exists()}
+    if not made:
+        return found
     photos = [item.path for item in found if made.isdisjoint(item.path.parents)]
-    return find_inputs(photos, PHOTO_SUFFIXES) if made else found
+    return find_inputs(photos, PHOTO_SUFFIXES)  # Their common parent, and so their names, may now differ.
 
 
 def require_replaceable(output: Path, inputs: Sequence[Input]) -> None:
@@ -90,22 +92,20 @@ def publish(measured: LeafMeasurements, entries: Sequence[Entry], model_name: st
         _remove_pictures(output, kept={name for photo in photos for name in (photo.mask, photo.preview)})
         for name in (RECORD, LEDGER):
             (draft / name).replace(output / name)
-        for waiting, final in (pair for entry in entries for pair in entry.files(output)):
-            if waiting.exists():
-                final.parent.mkdir(parents=True, exist_ok=True)
-                waiting.replace(final)
+        for entry in entries:
+            entry.move_into_place(output)
         for name in _TABLES:
             (draft / name).replace(output / name)
     shutil.rmtree(output / DRAFTS, ignore_errors=True)
 
 
 def _remove_pictures(output: Path, kept: set[str]) -> None:
+    recorded = {name for _, *pictures in _read_record(output).values() for name in pictures}
+    outdated = {output / name for name in recorded - kept}
     # Only files that are found in the two folders go, whatever the record says.
-    outdated = {output / name for _, *names in _read_record(output).values() for name in set(names) - kept}
-    if outdated:
-        for file in [file for kind in (MASKS, PREVIEWS) for file in (output / kind).rglob("*")]:
-            if file in outdated:
-                file.unlink()
+    for kind in (MASKS, PREVIEWS):
+        for file in outdated.intersection((output / kind).rglob("*")):
+            file.unlink()
 
 
 def write_record(draft: Path, photos: Sequence[MeasuredPhoto]) -> None:

@@ -26,14 +26,19 @@ class Entry:
     photo: MeasuredPhoto
     stamps: tuple[str | None, ...]
 
-    def files(self, output: Path) -> Iterator[tuple[Path, Path]]:
+    def _places(self, output: Path) -> Iterator[tuple[Path, Path]]:
         """The draft and the final place of its mask and its preview."""
         finals = output / self.photo.mask, output / self.photo.preview
         return zip(draft_pictures(output, self.made_from), finals, strict=True)
 
     def is_intact(self, output: Path) -> bool:
-        pairs = zip(self.stamps, self.files(output), strict=True)
-        return all(stamp == (_stamp(draft) or _stamp(final)) for stamp, (draft, final) in pairs)
+        return self.stamps == tuple(_stamp(draft) or _stamp(final) for draft, final in self._places(output))
+
+    def move_into_place(self, output: Path) -> None:
+        for draft, final in self._places(output):
+            if draft.exists():
+                final.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(final)
 
 
 def draft_pictures(output: Path, made_from: str) -> tuple[Path, Path]:
@@ -64,7 +69,7 @@ def finished_entries(output: Path, wanted: set[str]) -> dict[str, Entry]:
 
 
 def _stamp(path: Path) -> str | None:
-    """It survives a move."""
+    """What changes when a file is written, but not when it is moved."""
     try:
         status = path.stat()
     except OSError:

@@ -21,7 +21,7 @@ from agriseg.leaf import folder, ledger
 from agriseg.leaf.ledger import Entry
 from agriseg.leaf.preview import draw_preview
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.references import scale_finder
+from agriseg.leaf.references import ScaleFinder, scale_finder
 from agriseg.leaf.results import MASKS, PREVIEWS, LeafMeasurements, MeasuredPhoto
 from agriseg.leaf.scale import NoScale, Scale
 from agriseg.leaf.survey import Survey, survey_photo
@@ -52,43 +52,52 @@ def measure_leaves(
     the result's `failures`. `scheduler` is a Dask scheduler's address or a client of it. Photos that an
     earlier run measured in the same way, even one that was cut off, are not measured again.
     """
-    scale_options, output = (dpi and float(dpi), px_per_cm and float(px_per_cm), scale), local_path(output)
-    scale_finder(*scale_options)  # Refuses a wrong scale before any work.
+    find_scale, output = scale_finder(dpi, px_per_cm, scale), local_path(output)
     inputs = folder.find_photos(photos, output)
     folder.require_replaceable(output, inputs)
     network = load_model(model)
     if not set(network.card.bands) <= {*RGB, *network.card.optional_bands}:
         raise InputError(f"{network.path}: this model needs more bands than a photo has. Use a leaf model.")
-    settings = network.digest, scale_options, target
-    prints = [fingerprint(str(item.name), file_stamp(item.path), settings) for item in inputs]
-    finished = ledger.finished_entries(output, set(prints))
-    threads = max(1, min(core_count(), MAX_WORKERS, len(inputs) - len(finished)))
+    settings = network.digest, dpi and float(dpi), px_per_cm and float(px_per_cm), scale, target
+    jobs = [_Job(item, fingerprint(str(item.name), file_stamp(item.path), settings)) for item in inputs]
+    finished = ledger.finished_entries(output, {job.made_from for job in jobs})
+    threads = max(1, min(core_count(), MAX_WORKERS, len(jobs) - len(finished)))
     with folder.drafting(output):
         with open_executor(scheduler, output, threads) as executor:
             alone = scheduler is None and threads == 1
-            run = _Run(network, scale_options, target, executor.shared(output), alone)
-            outcomes = _outcomes(executor, run, list(zip(inputs, prints, strict=True)), finished)
-            batch = gather([item.path for item in inputs], outcomes, progress)
+            run = _Run(network, find_scale, target, executor.shared(output), alone)
+            batch = gather([item.path for item in inputs], _outcomes(executor, run, jobs, finished), progress)
         if not batch.results:
             raise InputError("\n".join(["No photo could be read.", *(bad.message for bad in batch.failures)]))
-        sources = {key: item.path for key, item in zip(prints, inputs, strict=True)}
+        # An entry does not keep its photo's path, and a cluster's worker spells it in its own way.
+        sources = {job.made_from: job.item.path for job in jobs}
         measured_photos = [replace(entry.photo, source=sources[entry.made_from]) for entry in batch.results]
         measured = LeafMeasurements(output, measured_photos, batch.failures, skipped=len(finished))
         folder.publish(measured, batch.results, network.name)
     return measured
 
 
+@dataclass(frozen=True)
+class _Job:
+    """A photo, and the fingerprint of all that its results are made from."""
+
+    item: Input
+    made_from: str
+
+
 def _outcomes(
-    executor: Executor, run: "_Run", jobs: Sequence[tuple[Input, str]], finished: Mapping[str, Entry]
+    executor: Executor, run: "_Run", jobs: Sequence[_Job], finished: Mapping[str, Entry]
 ) -> Iterator[tuple[int, Entry | Refusal]]:
-    """Each photo's entry: the earlier one if there is one, or else a new one."""
-    yield from ((number, finished[key]) for number, (_, key) in enumerate(jobs) if key in finished)
-    due = [number for number, (_, key) in enumerate(jobs) if key not in finished]
-    shared = (
-        (replace(item, path=executor.shared(item.path)), key) for item, key in jobs if key not in finished
-    )
-    for place, outcome in executor.map(run.measure, shared, lambda job: [job[0].path]):
-        yield due[place], outcome
+    """Each job's number and entry: the earlier one if there is one, or else a new one."""
+    numbers, due = [], []
+    for number, job in enumerate(jobs):
+        if job.made_from in finished:
+            yield number, finished[job.made_from]
+        else:
+            numbers.append(number)
+            due.append(_Job(Input(executor.shared(job.item.path), job.item.name), job.made_from))
+    for place, outcome in executor.map(run.measure, due, lambda job: [job.item.path]):
+        yield numbers[place], outcome
 
 
 @dataclass(frozen=True)
@@ -96,21 +105,20 @@ class _Run:
     """All that a worker needs to measure any photo of a batch."""
 
     model: Model
-    scale_options: tuple[float | None, float | None, str | None]
+    find_scale: ScaleFinder
     target: bool
     output: Path
     alone: bool
 
-    def measure(self, job: tuple[Input, str]) -> Entry:
-        item, made_from = job
-        photo = open_photo(item.path)
+    def measure(self, job: _Job) -> Entry:
+        photo = open_photo(job.item.path)
         with _HUGE_PHOTO_TURN if photo.height * photo.width > HUGE_PHOTO_PX else nullcontext():
             rgb, valid = photo.rgb_and_valid()
             pyramid = Pyramid.of(rgb)
-            scale = scale_finder(*self.scale_options)(pyramid)
+            scale = self.find_scale(pyramid)
             survey = survey_photo(self.model, pyramid, valid, scale, target=self.target, alone=self.alone)
-            _write_pictures(*ledger.draft_pictures(self.output, made_from), pyramid, survey, scale)
-        return ledger.enter(self.output, made_from, _figures(item, photo, survey, scale))
+            _write_pictures(*ledger.draft_pictures(self.output, job.made_from), pyramid, survey, scale)
+        return ledger.enter(self.output, job.made_from, _figures(job.item, photo, survey, scale))
 
 
 def record_photo(

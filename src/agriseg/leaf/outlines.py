@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
+from agriseg.leaf.boxes import boxes_of
 from agriseg.leaf.scale import Points
 from agriseg.leaf.tissue import GROUND, TISSUE, Tissue
 from agriseg.leaf.view import View
@@ -15,6 +16,9 @@ from agriseg.leaf.view import View
 MIN_GROUND_IN_HOLE = 0.3
 """An opening with less of the ground's own colour than this is a glint or a pale spot."""
 MIN_PART_SHARE = 0.02
+"""Of the leaf's largest part. Smaller ones are specks."""
+MIN_SEEN_SHARE = 0.2
+"""The network must have seen the leaf on this much of a part."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,15 @@ class Outline:
 def outline_leaves(view: View, tissue: Tissue, wanted: list[int]) -> Iterator[Outline]:
     """Outline the `wanted` instances, one at a time. One that colour has voted away is left out."""
     owners = _nearest_leaf(view.instances)
+    boxes = boxes_of(owners * tissue.cells)
     for instance in wanted:
-        territory = owners == instance
-        window = view.around(territory & tissue.cells, 1)
+        window = view.around(boxes[instance], 1)
         states = tissue.within(window)
         mask = (states == TISSUE).view(np.uint8)
+        cells = view.cells_under(window)
+        territory = owners[cells.slices] == instance
         if not territory.all():
-            mask &= view.enlarge(_smooth(territory), window) > 127
+            mask &= view.enlarge(_smooth(territory), window, first_cell=(cells.row, cells.col)) > 127
         if outline := _tidy(view, instance, window, mask, states):
             yield outline
 
@@ -46,7 +52,7 @@ def _nearest_leaf(instances: NDArray[np.int32]) -> NDArray[np.int32]:
     _, nearest = cv2.distanceTransformWithLabels(
         (instances == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.append(np.int32(0), instances[instances > 0])[nearest]
+    return np.append(np.int32(0), instances[instances > 0]).take(nearest)
 
 
 def _smooth(territory: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -88,7 +94,7 @@ def _is_part(view: View, instance: int, contour: Points, origin: tuple[int, int]
     inside = np.zeros((height // step + 1, width // step + 1), np.uint8)
     cv2.fillPoly(inside, [(contour - (col, row)) // step], 1)
     points = np.argwhere(inside)[:, ::-1] * step + (col, row) + origin + (step - 1) / 2
-    return bool(np.mean(view.values_at(view.instances, points) == instance) > 0.2)
+    return bool(np.mean(view.values_at(view.instances, points) == instance) > MIN_SEEN_SHARE)
 
 
 def _settle_hole(contour: Points, mask: NDArray[np.uint8], states: NDArray[np.uint8]) -> int:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.leaf.boxes import boxes_of
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.scale import NoScale, Scale
 from agriseg.leaf.survey import Survey
@@ -25,16 +26,17 @@ def draw_preview(photo: Pyramid, survey: Survey, scale: Scale | NoScale) -> NDAr
     if isinstance(scale, Scale):
         shapes = scale.marks if scale.region is None else (*scale.marks, scale.region)
         cv2.polylines(picture, [(shape * zoom).astype(np.int32) for shape in shapes], True, REFERENCE, line)
-    for leaf in survey.leaves:
-        mask = (numbers == leaf.leaf).view(np.uint8)
-        col, row, width, height = cv2.boundingRect(mask)
-        box = mask[row : row + height + 1, col : col + width + 1]
-        contours, _ = cv2.findContours(box, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(col, row))
-        cv2.polylines(picture, contours, True, FLAGGED if leaf.flags else SOUND, line)
+    colours = {leaf.leaf: FLAGGED if leaf.flags else SOUND for leaf in survey.leaves}
+    for number, box in boxes_of(numbers).items():
+        mask = (numbers[box.slices] == number).view(np.uint8)
+        contours, _ = cv2.findContours(
+            mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(box.col, box.row)
+        )
+        cv2.polylines(picture, contours, True, colours[number], line)
     for leaf in survey.leaves:
         centre = (round(leaf.centre_x_px * zoom), round(leaf.centre_y_px * zoom))
-        tall = np.clip(0.25 * zoom * leaf.area_px**0.5, max(size) / 70, max(size) / 35)
-        _label(picture, str(leaf.leaf), centre, int(tall), FLAGGED if leaf.flags else SOUND)
+        tall = min(max(0.25 * zoom * leaf.area_px**0.5, max(size) / 70), max(size) / 35)
+        _label(picture, str(leaf.leaf), centre, int(tall), colours[leaf.leaf])
     return picture
 
 

@@ -42,4 +42,9 @@ def _stated(option: str, px_per_unit: float, unit_cm: float) -> ScaleFinder:
     if not 0 < px_per_unit < math.inf:
         raise InputError(f"--{option} {px_per_unit:g} is not a scale. Give a number above 0.")
     cm_per_px = unit_cm / px_per_unit
-    return lambda photo: Scale(f"{option}:{px_per_unit:g}", np.diag([cm_per_px, cm_per_px, 1]))
+    return partial(_always, Scale(f"{option}:{px_per_unit:g}", np.diag([cm_per_px, cm_per_px, 1])))
+
+
+def _always(scale: Scale, photo: Pyramid) -> Scale:
+    """Unlike a lambda, it can travel to a cluster's worker."""
+    return scale

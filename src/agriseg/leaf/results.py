@@ -13,13 +13,8 @@ from agriseg.leaf.traits import Leaf
 from agriseg.reports.page import write_page
 from agriseg.reports.tables import write_csv
 
-LEAVES_CSV, PHOTOS_CSV, REPORT, MASKS, PREVIEWS = (
-    "leaves.csv",
-    "photos.csv",
-    "report.html",
-    "masks",
-    "previews",
-)
+LEAVES_CSV, PHOTOS_CSV, REPORT = "leaves.csv", "photos.csv", "report.html"
+MASKS, PREVIEWS = "masks", "previews"
 LEAF_COLUMNS = ("photo", *(field.name for field in fields(Leaf)), "taken", "mask")
 PHOTO_COLUMNS = (
     "photo",
@@ -120,11 +115,8 @@ def write_leaves_csv(path: Path, photos: list[MeasuredPhoto]) -> None:
 
 
 def write_photos_csv(path: Path, photos: list[MeasuredPhoto]) -> None:
-    write_csv(
-        path,
-        PHOTO_COLUMNS,
-        ({name: _plain(getattr(photo, name)) for name in PHOTO_COLUMNS} for photo in photos),
-    )
+    rows = ({name: _plain(getattr(photo, name)) for name in PHOTO_COLUMNS} for photo in photos)
+    write_csv(path, PHOTO_COLUMNS, rows)
 
 
 def write_report(path: Path, results: LeafMeasurements, model_name: str) -> None:

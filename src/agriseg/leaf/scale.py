@@ -36,19 +36,19 @@ class Scale:
     def holds_for(self, outline: Points) -> bool:
         if self.region is None:
             return True
-        hull = cv2.convexHull(outline.astype(np.float32))[:, 0]
-        return all(contains(self.region, point) for point in hull)
+        region, hull = self.region.astype(np.float32), cv2.convexHull(outline.astype(np.float32))[:, 0]
+        return all(cv2.pointPolygonTest(region, point, False) >= 0 for point in hull.tolist())
 
     def pixel_area_cm2(self, points: Points) -> float:
         """The mean area of a pixel at these positions."""
-        return _pixel_area(self.to_cm, points)
+        return float(_pixel_areas(self.to_cm[None], points)[0])
 
-    def area_uncertainty(self, point: Points) -> float | None:
-        """The relative standard error of an area at a position (1, 2); None for a scale the user stated."""
+    def area_uncertainty(self, x: float, y: float) -> float | None:
+        """The relative standard error of an area at a position; None for a scale that the user stated."""
         if not self.variants:
             return None
-        areas = np.array([_pixel_area(variant, point) for variant in self.variants])
-        return float(np.linalg.norm(areas / self.pixel_area_cm2(point) - 1))
+        areas = _pixel_areas(np.array([self.to_cm, *self.variants]), np.array([[x, y]]))
+        return float(np.linalg.norm(areas[1:] / areas[0] - 1))
 
 
 def fit_plane(seen_px: Points, true_cm: Points) -> Homography | None:
@@ -67,8 +67,8 @@ def project(homography: Homography, points: Points) -> Points:
     return np.asarray(cv2.perspectiveTransform(points.astype(np.float64)[None], homography)[0])
 
 
-def contains(polygon: Points, point: Points) -> bool:
-    return cv2.pointPolygonTest(polygon.astype(np.float32), (float(point[0]), float(point[1])), False) >= 0
+def side_lengths(corners: Points) -> NDArray[np.float64]:
+    return np.asarray(np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1))
 
 
 def rectangle(left: float, top: float, width: float, height: float) -> Points:
@@ -77,6 +77,7 @@ def rectangle(left: float, top: float, width: float, height: float) -> Points:
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
 
 
-def _pixel_area(homography: Homography, points: Points) -> float:
-    depth = np.abs(points @ homography[2, :2] + homography[2, 2])
-    return float(abs(np.linalg.det(homography)) * np.mean(depth**-3))
+def _pixel_areas(homographies: NDArray[Any], points: Points) -> NDArray[np.float64]:
+    """For each homography (K, 3, 3), the mean area that it gives to a pixel at `points`."""
+    depths = np.abs(homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:])
+    return np.asarray(np.abs(np.linalg.det(homographies)) * np.mean(1 / (depths * depths**2), axis=1))

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from agriseg.errors import InputError
+from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import PathLike
 from agriseg.jobs.outputs import whole
 from agriseg.leaf.pyramid import Pyramid
@@ -57,7 +58,7 @@ def find_sheet(photo: Pyramid) -> Scale | NoScale:
 
 def write_sheet(output: PathLike, *, paper: str = "a4") -> Path:
     """Write the scale sheet as a PDF for `paper`, "a4" or "letter"."""
-    path = Path(output)
+    path = local_path(output)
     if path.suffix.lower() != ".pdf":
         raise InputError(f"{path}: the sheet is a PDF. Give -o a name that ends in .pdf.")
     page = draw_sheet(paper).convert("1")  # Stored without loss, and small.

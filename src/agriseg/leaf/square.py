@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.scale import Homography, NoScale, Points, Scale, plane_variants, rectangle
+from agriseg.leaf.scale import Homography, NoScale, Points, Scale, plane_variants, rectangle, side_lengths
 
 MIN_SIDE_PX = 16
 MIN_CHROMA = 45
@@ -22,28 +22,32 @@ MAX_SIDE_RATIO = 1.35
 
 
 def find_square(photo: Pyramid, side_cm: float) -> Scale | NoScale:
-    squares: list[Points] = []
-    for rough in _coloured_quadrilaterals(photo):
-        if all(
-            np.linalg.norm(rough.mean(axis=0) - seen.mean(axis=0)) > _sides(rough)[0] / 2 for seen in squares
-        ):
-            squares.append(_sharpen(photo.full, rough, 3 * photo.reduction))
+    squares = _distinct_squares(photo)
     # A colour card or a label is square too. Red is the custom, so it settles the doubt.
     if len(squares) > 1:
         squares = [corners for corners in squares if _is_red(photo.full, corners)] or squares
-    if len(squares) != 1:
-        return NoScale(
-            f"{len(squares)} coloured squares were found" if squares else "no coloured square was found"
-        )
-    corners, source = squares[0], f"square:{side_cm:g}cm"
-    sides, true = _sides(corners), rectangle(0, 0, side_cm, side_cm)
-    diagonals = np.linalg.norm(corners[:2] - corners[2:], axis=1)
+    if not squares:
+        return NoScale("no coloured square was found")
+    if len(squares) > 1:
+        return NoScale(f"{len(squares)} coloured squares were found")
+    corners, true = squares[0], rectangle(0, 0, side_cm, side_cm)
+    sides, diagonals = side_lengths(corners), _diagonals(corners)
     if max(np.ptp(lengths) / lengths.mean() for lengths in (sides, diagonals)) < LEVEL_TOLERANCE:
         to_cm, variants = _level_plane(corners, side_cm, max(photo.full.shape))
     else:
         to_cm = np.asarray(cv2.getPerspectiveTransform(corners.astype(np.float32), true.astype(np.float32)))
         variants = plane_variants(corners, true, CUTTING_ERROR * sides.mean())
-    return Scale(source, to_cm, variants, marks=(corners,))
+    return Scale(f"square:{side_cm:g}cm", to_cm, variants, marks=(corners,))
+
+
+def _distinct_squares(photo: Pyramid) -> list[Points]:
+    """Each square once, though it shows in several windows of hue."""
+    squares: list[Points] = []
+    for rough in _coloured_quadrilaterals(photo):
+        distances = [np.linalg.norm(rough.mean(axis=0) - seen.mean(axis=0)) for seen in squares]
+        if all(distance > side_lengths(rough)[0] / 2 for distance in distances):
+            squares.append(_sharpen(photo.full, rough, 3 * photo.reduction))
+    return squares
 
 
 def _level_plane(
@@ -84,33 +88,37 @@ def _square_corners(contour: Points, shape: tuple[int, ...]) -> Points | None:
     touches_frame = contour.min() == 0 or np.any(contour[:, 0] == (shape[1] - 1, shape[0] - 1))
     if len(corners) != 4 or touches_frame:
         return None
-    lengths = np.append(_sides(corners), np.linalg.norm(corners[:2] - corners[2:], axis=1) / 2**0.5)
+    lengths = np.append(side_lengths(corners), _diagonals(corners) / 2**0.5)
     fills_it = abs(area / cv2.contourArea(corners.astype(np.float32)) - 1) < 0.03 + 3 / area**0.5
     return corners if fills_it and lengths.max() < MAX_SIDE_RATIO * lengths.min() else None
 
 
 def _sharpen(rgb: NDArray[np.uint8], corners: Points, reach_px: int) -> Points:
-    """Fit each side where the colour is halfway between the square's and its ground's, at full size."""
-    reach = max(reach_px, round(0.04 * _sides(corners).mean()))
-    across = np.linspace(-reach, reach, 4 * reach + 1)
-    lines = []
-    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
-        normal = (end - start)[::-1] * (1, -1) / np.linalg.norm(end - start)
-        stations = start + np.linspace(0.15, 0.85, 24)[:, None] * (end - start)
-        profiles = _colours_at(rgb, stations[:, None] + across[:, None] * normal)
-        first, last = (
-            profiles[:, :3].mean(axis=1, keepdims=True),
-            profiles[:, -3:].mean(axis=1, keepdims=True),
-        )
-        toward_first = (first - last) / (((first - last) ** 2).sum(axis=2, keepdims=True) + 1)
-        first_share = (0.5 + 2 * ((profiles - (first + last) / 2) * toward_first).sum(axis=2)).clip(0, 1)
-        edge = stations + ((first_share.sum(axis=1) - 0.5) / 2 - reach)[:, None] * normal
-        dx, dy, x, y = (
-            cv2.fitLine(edge.astype(np.float32), cv2.DIST_HUBER, 0, 0.01, 0.01).ravel().astype(float)
-        )
-        lines.append(np.cross((x, y, 1), (x + dx, y + dy, 1)))
+    """The corners again, from lines that are fitted to the sides at full size."""
+    reach_px = max(reach_px, round(0.04 * side_lengths(corners).mean()))
+    sides = zip(corners, np.roll(corners, -1, axis=0), strict=True)
+    lines = [_edge_line(rgb, start, end, reach_px) for start, end in sides]
     meetings = np.cross(np.roll(lines, 1, axis=0), lines)
     return np.asarray(meetings[:, :2] / meetings[:, 2:])
+
+
+def _edge_line(rgb: NDArray[np.uint8], start: Points, end: Points, reach_px: int) -> NDArray[np.float64]:
+    """The line near a side on which the colour is halfway between the square's and its ground's.
+
+    It is in homogeneous form, in which a cross product joins two points or intersects two lines.
+    """
+    normal = (end - start)[::-1] * (1, -1) / np.linalg.norm(end - start)
+    stations = start + np.linspace(0.15, 0.85, 24)[:, None] * (end - start)
+    half_pixel_steps = np.linspace(-reach_px, reach_px, 4 * reach_px + 1)
+    profiles = _colours_at(rgb, stations[:, None] + half_pixel_steps[:, None] * normal)
+    first = profiles[:, :3].mean(axis=1, keepdims=True)
+    last = profiles[:, -3:].mean(axis=1, keepdims=True)
+    toward_first = (first - last) / (((first - last) ** 2).sum(axis=2, keepdims=True) + 1)
+    first_share = (0.5 + 2 * ((profiles - (first + last) / 2) * toward_first).sum(axis=2)).clip(0, 1)
+    offsets_px = (first_share.sum(axis=1) - 0.5) / 2 - reach_px
+    edge = (stations + offsets_px[:, None] * normal).astype(np.float32)
+    dx, dy, x, y = cv2.fitLine(edge, cv2.DIST_HUBER, 0, 0.01, 0.01).ravel().tolist()
+    return np.cross((x, y, 1), (x + dx, y + dy, 1))
 
 
 def _colours_at(rgb: NDArray[np.uint8], points: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -125,5 +133,5 @@ def _is_red(rgb: NDArray[np.uint8], corners: Points) -> bool:
     return bool(red - max(green, blue) > 2 * abs(green - blue))
 
 
-def _sides(corners: Points) -> NDArray[np.float64]:
-    return np.asarray(np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1))
+def _diagonals(corners: Points) -> NDArray[np.float64]:
+    return np.asarray(np.linalg.norm(corners[:2] - corners[2:], axis=1))

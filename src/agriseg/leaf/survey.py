@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,7 +43,7 @@ def survey_photo(
         return Survey((), numbers)
     tissue = find_tissue(photo, view)
     if valid is not None:
-        tissue.states[~valid[tissue.window.slices]] = GROUND
+        np.copyto(tissue.states, GROUND, where=~valid[tissue.window.slices])
     hidden, doubtful = hidden_leaves(view.instances), doubtful_leaves(view)
     leaves: list[Leaf] = []
     for outline in outline_leaves(view, tissue, [main_leaf(view)] if target else _reading_order(view)):
@@ -59,17 +60,19 @@ def survey_photo(
 
 def _reading_order(view: View) -> list[int]:
     """Rows of leaves from the top, each from the left. A row ends below its highest leaf."""
-    rows, cols = np.nonzero(view.instances)
+    rows, cols = np.divmod(np.flatnonzero(view.instances > 0), view.instances.shape[1])
     owners = view.instances[rows, cols] - 1
-    sizes = np.bincount(owners)
-    y, x, yy = (np.bincount(owners, values) / sizes for values in (rows, cols, rows**2))
-    bottoms = y + 2 * np.sqrt((yy - y**2).clip(min=0))
-    line_ends, end = np.empty_like(y), -1.0
-    for leaf in np.argsort(y):
-        end = line_ends[leaf] = end if y[leaf] <= end else bottoms[leaf]
-    return [int(leaf) + 1 for leaf in np.lexsort((x, line_ends))]
+    y, x, y_squared = (np.bincount(owners, values) / view.sizes[1:] for values in (rows, cols, rows**2))
+    bottoms = y + 2 * np.sqrt((y_squared - y**2).clip(min=0))  # As of an ellipse: a stalk does not count.
+    places, row_end = {}, -1.0
+    for index in np.argsort(y).tolist():
+        if y[index] > row_end:
+            row_end = bottoms[index]
+        places[index + 1] = row_end, x[index]
+    return sorted(places, key=places.__getitem__)
 
 
 def _reaches_frame(outline: Outline, view: View) -> bool:
-    points = np.concatenate(outline.rims) - (view.window.col, view.window.row)
-    return bool(points.min() < FRAME_PX or np.any(points >= np.array(view.window[:1:-1]) - FRAME_PX))
+    left, top, width, height = cv2.boundingRect(np.concatenate(outline.rims))
+    left, top = left - view.window.col, top - view.window.row
+    return min(left, top, view.window.width - left - width, view.window.height - top - height) < FRAME_PX

@@ -23,20 +23,27 @@ GROUND, TISSUE, PALE = 0, 1, 2
 """A pale pixel is leaf to the network, and in colour neither leaf nor ground: a glint, or a hole's rim."""
 
 MARGIN_CELLS = 10
+"""Beyond this distance from the network's outline, colour has no say."""
 TILE_SAMPLES = 4
+"""Colours are learned for square tiles with so many samples a side, about one to a cell."""
 REACH_CELLS = 3.0
+"""How far colour can move an outline of which the network is sure."""
 SEPARATION_RANGE = (2.0, 5.5)
 """Between these separations of the colours, their vote grows from nothing to its full reach."""
 LOGITS_PER_CELL = 2.0
 VOTE_STEEPNESS = 8.0
 STRANGENESS = 12.0
 """The squared distance from every mixture of leaf and ground at which a colour's vote is halved."""
-PLAIN_ROUGHNESS = 0.25
-PLAIN_SEPARATION = 3.0
+PLAIN_ROUGHNESS, PLAIN_SEPARATION = 0.25, 3.0
+"""Colour opens holes only on a ground that is smoother than the first, and separated beyond the second."""
 GROUND_LIKE = 0.25
+"""A pixel with less of the leaf's colour than this shows the ground, and is not merely pale."""
 SLIP_SHARES = (0.45, 0.6)
 """A leaf sample with less of the leaf's colour than the first is a slip, as is ground above the second."""
+HOLE_SUSPECT_SHARE = 0.75
+"""A sample with less of the leaf's colour than this may hold a pinhole."""
 _LEVELS_PER_CELL = 16
+"""Depths are enlarged as bytes, in which 127.5 is the network's outline."""
 _BATCH_PX = 1 << 16
 
 
@@ -67,7 +74,7 @@ class _Tiles:
 
 def find_tissue(photo: Pyramid, view: View) -> Tissue:
     """Decide every pixel around the leaves in `view`, which must hold some."""
-    window = view.around(view.instances > 0, MARGIN_CELLS + 2)
+    window = view.around(view.leaves_box, MARGIN_CELLS + 2)
     depth = _depth(view)
     levels = view.enlarge((np.ceil(depth * _LEVELS_PER_CELL) + 127).astype(np.uint8), window)
     states = (levels > 127).view(np.uint8)
@@ -93,7 +100,7 @@ def _depth(view: View) -> Floats:
 def _doubtful_tiles(photo: Pyramid, view: View, depth: Floats, window: Window, step: int) -> _Tiles | None:
     middle = step // 2
     single = photo.full[window.slices][middle::step, middle::step]
-    grid = (-(-window.height // (TILE_SAMPLES * step)), -(-window.width // (TILE_SAMPLES * step)))
+    grid = math.ceil(window.height / (TILE_SAMPLES * step)), math.ceil(window.width / (TILE_SAMPLES * step))
     samples = _by_tile(single, grid).astype(np.float32)
     depths = _by_tile(view.enlarge(depth, window, step), grid)
     is_leaf, is_ground = depths > 0.5, depths < -1
@@ -119,9 +126,11 @@ def _may_hold_holes(
     photo: Pyramid, window: Window, step: int, colours: Colours, grid: tuple[int, int]
 ) -> NDArray[np.bool_]:
     """Tiles on a plain ground where some of it may show through. Averaged samples miss no pinhole."""
-    size = (-(-window.width // step), -(-window.height // step))
+    size = math.ceil(window.width / step), math.ceil(window.height / step)
     averaged = cv2.resize(photo.crop(window, step), size, interpolation=cv2.INTER_AREA)
-    lightened = colours.leaf_share(_by_tile(averaged, grid).astype(np.float32)).min(axis=1) < 0.75
+    lightened = (
+        colours.leaf_share(_by_tile(averaged, grid).astype(np.float32)).min(axis=1) < HOLE_SUSPECT_SHARE
+    )
     lightened = cv2.dilate(lightened.reshape(grid).view(np.uint8), np.ones((3, 3), np.uint8)).ravel() > 0
     return np.asarray(lightened & (colours.ground_roughness < PLAIN_ROUGHNESS))
 

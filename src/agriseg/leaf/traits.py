@@ -65,8 +65,8 @@ def measure_leaf(
     area_px = cv2.countNonZero(outline.mask)
     filled_px = area_px + outline.hole_px
     points = _spread_over(outline, area_px)
-    centre = points.mean(axis=0, keepdims=True)
-    red, green, blue = rgb[points[:, 1].astype(int), points[:, 0].astype(int)].mean(axis=0).tolist()
+    centre_x, centre_y, _, _ = cv2.mean(points[:, None])
+    red, green, blue, _ = cv2.mean(rgb[points[:, 1], points[:, 0]][:, None])
     edges = [true_edge(rim) for rim in outline.rims]
     if isinstance(found, Scale) and not found.holds_for(np.concatenate(edges)):
         found = NoScale(f"a leaf reaches outside the {found.source.partition(':')[0]}")
@@ -74,7 +74,7 @@ def measure_leaf(
     in_px = measure_shape(edges)
     in_cm = measure_shape([project(scale.to_cm, edge) for edge in edges]) if scale else None
     pixel_cm2 = scale.pixel_area_cm2(points) if scale else None
-    uncertainty = scale.area_uncertainty(centre) if scale else None
+    uncertainty = scale.area_uncertainty(centre_x, centre_y) if scale else None
     shape = in_cm or in_px
     return Leaf(
         leaf=number,
@@ -97,8 +97,8 @@ def measure_leaf(
         mean_red=red,
         mean_green=green,
         mean_blue=blue,
-        centre_x_px=float(centre[0, 0]),
-        centre_y_px=float(centre[0, 1]),
+        centre_x_px=centre_x,
+        centre_y_px=centre_y,
         scale_source=scale.source if scale else None,
         scale_uncertainty_pct=uncertainty and 100 * uncertainty,
         no_scale_reason=found.reason if isinstance(found, NoScale) else None,
@@ -108,7 +108,10 @@ def measure_leaf(
 def _spread_over(outline: Outline, area_px: int) -> Points:
     """An even lattice of the leaf's pixels, enough for means, that does not move with the window."""
     step = max(1, math.isqrt(area_px // SAMPLES_PER_LEAF))
-    row, col = outline.window[:2]
-    top, left = -row % step, -col % step
-    rows, cols = np.nonzero(outline.mask[top::step, left::step])
-    return np.stack([cols, rows], axis=1) * float(step) + (col + left, row + top)
+    top, left = -outline.window.row % step, -outline.window.col % step
+    points = cv2.findNonZero(outline.mask[top::step, left::step])
+    if points is None:  # A leaf as thin as a hair can pass between the lattice's lines.
+        return np.concatenate(outline.rims)
+    return np.asarray(
+        points.reshape(-1, 2) * step + np.int32([outline.window.col + left, outline.window.row + top])
+    )

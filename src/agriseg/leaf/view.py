@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.pyramid import Pyramid
-from agriseg.leaf.scale import Homography, Points, project, rectangle
+from agriseg.leaf.scale import Homography, Points, project
 from agriseg.models.model import Model
 from agriseg.models.photos import segment_photo, working_size
 
@@ -19,11 +19,13 @@ LESION_CLASS = "lesion"
 MIN_LEAF_CELLS = 12
 MIN_LEAF_CONFIDENCE = 0.65
 """Most patches with a lower mean probability are pots, labels or shadows."""
-ZOOM_RANGE = (1.8, 4.0)
+LEAST_ZOOM, MOST_ZOOM = 1.8, 4.0
 SMALL_LEAF_CELLS, SMALL_LEAF_ZOOM = 800, 1.2
 """With a leaf this small, even a slightly closer look pays."""
 ZOOM_FILL = 0.7
 """The share of the closer view's side that the leaves span; the rest is context."""
+ZOOM_ASPECT = 1.5
+"""Around a narrow leaf, the closer view is widened to this shape."""
 
 
 @dataclass(frozen=True)
@@ -40,52 +42,73 @@ class View:
     def cell_px(self) -> float:
         return math.sqrt(self.window.height * self.window.width / self.instances.size)
 
-    @property
-    def confidences(self) -> NDArray[np.float64]:
-        """By instance: the mean probability that its cells are leaf."""
-        instances = self.instances.ravel()
-        return np.asarray(
-            np.bincount(instances, self.leaf_probability.ravel()) / np.bincount(instances).clip(min=1)
-        )
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        """By instance: how many cells it has."""
+        return np.bincount(self.instances.ravel())
 
     @cached_property
-    def to_photo(self) -> Homography:
-        """The homography from cell positions to photo positions."""
-        down, across = np.divide(self.window[2:], self.instances.shape)
-        left, top = self.window.col + (across - 1) / 2, self.window.row + (down - 1) / 2
-        return np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
+    def confidences(self) -> NDArray[np.float64]:
+        """By instance: the mean probability that its cells are leaf."""
+        return np.bincount(self.instances.ravel(), self.leaf_probability.ravel()) / self.sizes.clip(min=1)
+
+    @property
+    def leaves_box(self) -> Window:
+        """The cells' box around all leaves."""
+        col, row, width, height = cv2.boundingRect((self.instances > 0).view(np.uint8))
+        return Window(row, col, height, width)
 
     @cached_property
     def from_photo(self) -> Homography:
-        return np.linalg.inv(self.to_photo)
+        """The homography from photo positions to cell positions."""
+        down, across = np.divide(self.instances.shape, (self.window.height, self.window.width))
+        left, top = (0.5 - self.window.col) * across - 0.5, (0.5 - self.window.row) * down - 0.5
+        return np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
 
-    def around(self, cells: NDArray[np.bool_], margin_cells: float) -> Window:
-        """The part of the photo that holds `cells` and a margin, within the view."""
-        col, row, width, height = cv2.boundingRect(cells.view(np.uint8))
-        reach = margin_cells + 0.5
-        box = rectangle(col - reach, row - reach, width - 1 + 2 * reach, height - 1 + 2 * reach)
-        corners = project(self.to_photo, box[::2])
-        first, last = rectangle(self.window.col, self.window.row, self.window.width, self.window.height)[::2]
-        left, top = np.clip(np.floor(corners[0]), first, last - 1).astype(int).tolist()
-        right, bottom = np.clip(np.ceil(corners[1]) + 1, first + 1, last).astype(int).tolist()
-        return Window(top, left, bottom - top, right - left)
+    def around(self, box: Window, margin_cells: int) -> Window:
+        """The part of the photo that holds a box of cells and a margin, within the view."""
+        rows, cols = self.instances.shape
+        row, height = _rescaled(box.row, box.height, margin_cells, rows, self.window.height)
+        col, width = _rescaled(box.col, box.width, margin_cells, cols, self.window.width)
+        return Window(self.window.row + row, self.window.col + col, height, width)
 
-    def enlarge(self, cells: NDArray[Any], window: Window, step_px: int = 1) -> NDArray[Any]:
-        """Interpolate a map at the pixels of `window`, or at the middles of its blocks of `step_px`."""
+    def cells_under(self, window: Window) -> Window:
+        """The box of cells under a part of the view, with enough of a margin to smooth and `enlarge` them."""
+        rows, cols = self.instances.shape
+        margin_px = math.ceil(2 * self.cell_px)
+        row, height = _rescaled(
+            window.row - self.window.row, window.height, margin_px, self.window.height, rows
+        )
+        col, width = _rescaled(window.col - self.window.col, window.width, margin_px, self.window.width, cols)
+        return Window(row, col, height, width)
+
+    def enlarge(
+        self, cells: NDArray[Any], window: Window, step_px: int = 1, first_cell: tuple[int, int] = (0, 0)
+    ) -> NDArray[Any]:
+        """Interpolate a map at the pixels of `window`, or at the middles of its blocks of `step_px`.
+
+        `cells` may be the part of a map that starts at the row and column `first_cell`.
+        """
         middle = (step_px - 1) / 2
         to_photo = np.array([[step_px, 0, window.col + middle], [0, step_px, window.row + middle], [0, 0, 1]])
-        return cv2.warpAffine(
-            cells,
-            (self.from_photo @ to_photo)[:2],
-            (-(-window.width // step_px), -(-window.height // step_px)),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
+        to_cells = (self.from_photo @ to_photo)[:2]
+        to_cells[:, 2] -= first_cell[::-1]
+        size = math.ceil(window.width / step_px), math.ceil(window.height / step_px)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(cells, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def values_at(self, cells: NDArray[Any], points: Points) -> NDArray[Any]:
         """A map's nearest values at photo positions."""
         cols, rows = project(self.from_photo, points).round().astype(int).T
         return np.asarray(cells.take(np.ravel_multi_index((rows, cols), cells.shape, mode="clip")))
+
+
+def _rescaled(start: int, length: int, margin: int, old_side: int, new_side: int) -> tuple[int, int]:
+    """The start and length that cover a stretch and its margin, once the axis is resized to `new_side`."""
+    zoom = new_side / old_side
+    first = max(math.floor((start - margin) * zoom - 0.5), 0)
+    end = min(math.ceil((start + length + margin) * zoom - 0.5) + 1, new_side)
+    return first, end - first
 
 
 def look(
@@ -113,28 +136,27 @@ def _only_leaves(view: View, marks: tuple[Points, ...]) -> View:
         outline = project(view.from_photo, mark).round().astype(np.int32)
         cv2.fillConvexPoly(marked, outline, 1)
         cv2.polylines(marked, [outline], True, 1, 3)
-    sizes = np.bincount(view.instances.ravel())
-    on_marks = np.bincount(view.instances[marked > 0], minlength=len(sizes))
-    is_leaf = (sizes >= MIN_LEAF_CELLS) & (on_marks < sizes / 2) & (view.confidences >= MIN_LEAF_CONFIDENCE)
+    on_marks = np.bincount(view.instances[marked > 0], minlength=len(view.sizes))
+    is_leaf = (view.sizes >= MIN_LEAF_CELLS) & (view.confidences >= MIN_LEAF_CONFIDENCE)
+    is_leaf &= on_marks < view.sizes / 2
     is_leaf[0] = False
-    numbers = (np.cumsum(is_leaf) * is_leaf).astype(np.int32)
-    return replace(view, instances=numbers[view.instances])
+    numbers = np.cumsum(is_leaf, dtype=np.int32) * is_leaf
+    return replace(view, instances=numbers.take(view.instances))
 
 
 def _closer_window(view: View) -> Window | None:
     """A window around all leaves, if the network would see them much larger in it."""
     if not view.instances.any():
         return None
-    leaves, photo = view.around(view.instances > 0, 0), view.window
+    leaves, photo = view.around(view.leaves_box, 0), view.window
     photo_side = math.sqrt(photo.height * photo.width)
-    smallest = photo_side / min(ZOOM_RANGE[1], view.cell_px)
-    wanted = max(smallest, max(leaves.height, leaves.width) / ZOOM_FILL / 1.5)
-    height, width = (
-        min(math.ceil(max(wanted, span / ZOOM_FILL)), limit)
-        for span, limit in zip(leaves[2:], photo[2:], strict=True)
+    shortest = max(
+        photo_side / min(MOST_ZOOM, view.cell_px), max(leaves.height, leaves.width) / ZOOM_FILL / ZOOM_ASPECT
     )
-    has_small_leaf = np.bincount(view.instances.ravel())[1:].min() < SMALL_LEAF_CELLS
-    if math.sqrt(height * width) * (SMALL_LEAF_ZOOM if has_small_leaf else ZOOM_RANGE[0]) > photo_side:
+    height = min(math.ceil(max(shortest, leaves.height / ZOOM_FILL)), photo.height)
+    width = min(math.ceil(max(shortest, leaves.width / ZOOM_FILL)), photo.width)
+    least_zoom = SMALL_LEAF_ZOOM if view.sizes[1:].min() < SMALL_LEAF_CELLS else LEAST_ZOOM
+    if math.sqrt(height * width) * least_zoom > photo_side:
         return None
     row = min(max(leaves.row - (height - leaves.height) // 2, 0), photo.height - height)
     col = min(max(leaves.col - (width - leaves.width) // 2, 0), photo.width - width)

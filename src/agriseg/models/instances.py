@@ -10,48 +10,62 @@ OFFSET_UNIT_PX = 32
 CONTACT_REACH_PX = 2
 CORE_LOGIT = -2.3
 """Contact this unlikely marks a leaf's core. A low value closes gaps in the lines between leaves."""
-SMALLEST_CORE_PX = 60
-SMALLEST_CORE_SHARE = 0.02
-"""A core this much smaller than the largest in its clump is a scrap of a neighbour."""
-YOUNGEST_CORE_PX = 30
+LARGE_CORE_PX, LARGE_CORE_SHARE = 60, 0.02
+"""A core of this size, and this share of the largest in its clump, is a leaf's and no scrap of another."""
+SMALL_CORE_PX = 30
+"""Down to this size, a core counts if it is its clump's largest, or if the clump is a plant."""
 PLANT_LEAVES = range(3, 25)
-"""A clump with this many leaves that does not fill the frame is a plant, whose youngest leaves are tiny."""
-MOST_ON_FRAME = 0.1
-FAINT_LOGIT = 3.2
-FAINT_SHARE = 0.6
+PLANT_FRAME_SHARE = 0.1
+"""A clump with so many large cores, on less of the frame than this, is a plant: its young leaves are tiny."""
+FAINT_LOGIT, FAINT_SHARE = 3.2, 0.6
+"""A clump is faint if its highest logit is under the first, and under that share of the photo's highest."""
 
 
 def without_faint_clumps(probability: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Where there is leaf, less the clumps that are nowhere sure while another one is: dots, lids, labels."""
     leaf = probability > 0.5
     count, clumps = cv2.connectedComponents(cv2.dilate(leaf.view(np.uint8), np.ones((7, 7), np.uint8)))
+    if count <= 2:
+        return leaf
     peaks = np.full(count, 0.5, np.float32)
     np.maximum.at(peaks, clumps[leaf].astype(np.intp), probability[leaf].clip(max=0.9999))
     logits = np.log(peaks / (1 - peaks))
     is_faint = logits < min(FAINT_LOGIT, FAINT_SHARE * logits.max())
-    return np.asarray(leaf & ~is_faint[clumps] if is_faint[1:].any() else leaf)
+    return np.asarray(leaf & ~is_faint.take(clumps))
 
 
 def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) -> NDArray[np.int32]:
     """Give each leaf in a mask (H, W) an id. Without a network's `planes`, touching leaves are one."""
-    clump_count, clumps = cv2.connectedComponents(leaf.view(np.uint8))
+    clumps = np.asarray(cv2.connectedComponents(leaf.view(np.uint8))[1], np.int32)
     if planes is None:
-        return np.asarray(clumps, np.int32)
+        return clumps
     contact = planes[0]
     is_core = leaf & (contact < CORE_LOGIT)
-    core_count, cores = cv2.connectedComponents(is_core.view(np.uint8), connectivity=4)
-    cores = np.asarray(cores, np.int32)
-    sizes = np.bincount(cores[is_core], minlength=core_count)
-    clump_of, largest = np.zeros(core_count, int), np.zeros(clump_count)
-    clump_of[cores] = clumps
+    cores = np.asarray(cv2.connectedComponents(is_core.view(np.uint8), connectivity=4)[1], np.int32)
+    sizes = np.bincount(cores[is_core], minlength=1)
+    clump_of = np.zeros(len(sizes), np.intp)
+    clump_of[cores[is_core]] = clumps[is_core]
+    is_seed = _are_leaves(sizes, clump_of, _frame_shares(clumps))
+    return watershed(contact, cores * is_seed.take(cores), leaf)
+
+
+def _are_leaves(
+    sizes: NDArray[np.intp], clump_of: NDArray[np.intp], frame_shares: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """For each core, whether a leaf grows from it. `frame_shares` is by clump."""
+    largest = np.zeros(len(frame_shares), np.intp)
     np.maximum.at(largest, clump_of, sizes)
-    kept = sizes >= np.maximum(SMALLEST_CORE_PX, SMALLEST_CORE_SHARE * largest[clump_of])
-    frame = np.concatenate([clumps[0], clumps[-1], clumps[:, 0], clumps[:, -1]]).astype(np.intp)
-    is_plant = np.isin(np.bincount(clump_of[kept], minlength=clump_count), PLANT_LEAVES)
-    is_plant &= np.bincount(frame, minlength=clump_count) < MOST_ON_FRAME * len(frame)
-    kept |= is_plant[clump_of] & (sizes >= YOUNGEST_CORE_PX)
-    kept |= (sizes == largest[clump_of]) & (sizes >= SMALLEST_CORE_PX / 2)
-    return watershed(contact, cores * kept[cores], leaf)
+    is_large = (sizes >= LARGE_CORE_PX) & (sizes >= LARGE_CORE_SHARE * largest[clump_of])
+    is_largest = sizes == largest[clump_of]
+    large_cores = np.bincount(clump_of[is_large], minlength=len(frame_shares))
+    is_plant = np.isin(large_cores, PLANT_LEAVES) & (frame_shares < PLANT_FRAME_SHARE)
+    return np.asarray(is_large | ((sizes >= SMALL_CORE_PX) & (is_largest | is_plant[clump_of])))
+
+
+def _frame_shares(clumps: NDArray[np.int32]) -> NDArray[np.float64]:
+    """How much of the picture's frame each clump lines."""
+    frame = np.concatenate([clumps[0], clumps[-1], clumps[:, 0], clumps[:, -1]])
+    return np.bincount(frame, minlength=clumps.max() + 1) / len(frame)
 
 
 def instance_truth(

@@ -1,6 +1,8 @@
 """Segment a photo whole, at the size that the model trained on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -19,17 +21,51 @@ from agriseg.models.scaling import band_divisors
 from agriseg.models.scores import best_class, enlarge, sigmoid
 
 LARGEST_SIDE_PX = 1024
+"""For a model that did not train on whole photos."""
+_LEAF_OUTPUTS = ("logits", "instances")
 
 
 @dataclass(frozen=True)
 class PhotoScores:
-    """What the network sees in a photo, at its working size (h, w). `logits` is (K, h, w)."""
+    """What the network sees in a photo, at its working size (h, w). What is not asked for is not decoded.
 
-    logits: Planes
-    leaf_probability: NDArray[np.float32]
-    classes: NDArray[np.uint8]
-    instances: NDArray[np.int32]
-    target_probability: NDArray[np.float32] | None
+    `outputs` holds `logits` (K, h, w), and `instances` and `target` (1, h, w) where they were run.
+    """
+
+    card: Card
+    outputs: dict[str, Planes]
+
+    @property
+    def logits(self) -> Planes:
+        return self.outputs["logits"]
+
+    @cached_property
+    def classes(self) -> NDArray[np.uint8]:
+        return best_class(self.logits)[0]
+
+    @cached_property
+    def leaf_probability(self) -> NDArray[np.float32]:
+        odds = np.exp(self.logits - self.logits.max(axis=0))
+        return np.asarray(odds[~self.card.is_background].sum(axis=0) / odds.sum(axis=0), np.float32)
+
+    @cached_property
+    def instances(self) -> NDArray[np.int32]:
+        """An id for each leaf, not consecutive. A main leaf is cut out of the others, as one."""
+        leaves = split_leaves(without_faint_clumps(self.leaf_probability), self.outputs.get("instances"))
+        return leaves if self._main_leaf is None else np.where(self._main_leaf, leaves.max() + 1, leaves)
+
+    @property
+    def target_probability(self) -> NDArray[np.float32] | None:
+        if self._main_leaf is not None:
+            return self._main_leaf.astype(np.float32)
+        return sigmoid(self.outputs["target"][0]) if "target" in self.outputs else None
+
+    @cached_property
+    def _main_leaf(self) -> NDArray[np.bool_] | None:
+        if "target" not in self.outputs:
+            return None
+        contact = self.outputs["instances"][0] if "instances" in self.outputs else None
+        return main_leaf_mask(sigmoid(self.outputs["target"][0]), self.leaf_probability, contact)
 
 
 def working_size(card: Card, height: int, width: int) -> tuple[int, int]:
@@ -54,20 +90,20 @@ def segment_photo(
     bands = model.usable_bands(RGB, model.path)
     pixels = Pixels(np.stack([rgb[:, :, RGB.index(band)] for band in bands]), np.ones(rgb.shape[:2], bool))
     photo = _Photo(model, ArrayImagery(Path("The photo"), bands, pixels), pixels, alone)
-    outputs = photo.outputs(seen, twice=twice)
-    scores = _decode(model.card, outputs)
-    if not (main_leaf and "target" in model.card.outputs):
-        return scores
-    side_px = model.card.target_side_px
-    overview = shrunk(*seen, photo_shrink(*seen, side_px)) if side_px else seen
-    target = sigmoid(cv2.resize(photo.outputs(overview, "target", twice=True)["target"][0], seen[::-1]))
-    return _with_main_leaf(scores, target, outputs["instances"][0] if "instances" in outputs else None)
+    outputs = photo.outputs(seen, _LEAF_OUTPUTS, twice=twice)
+    if main_leaf and "target" in model.card.outputs:
+        side_px = model.card.target_side_px
+        smaller = shrunk(*seen, photo_shrink(*seen, side_px)) if side_px else seen
+        (target,) = photo.outputs(smaller, ["target"], twice=True)["target"]
+        outputs["target"] = np.asarray(cv2.resize(target, seen[::-1]), np.float32)[None]
+    return PhotoScores(model.card, outputs)
 
 
 def segment_pixels(model: Model, source: Location, pixels: Pixels, bands: tuple[str, ...]) -> PhotoScores:
     """Run a model on a whole image that holds its `bands`."""
     photo = _Photo(model, ArrayImagery(source, bands, pixels), pixels, alone=True)
-    return _decode(model.card, photo.outputs(working_size(model.card, *pixels.valid.shape)))
+    seen = working_size(model.card, *pixels.valid.shape)
+    return PhotoScores(model.card, photo.outputs(seen, _LEAF_OUTPUTS, twice=False))
 
 
 @dataclass(frozen=True)
@@ -77,10 +113,10 @@ class _Photo:
     pixels: Pixels
     alone: bool
 
-    def outputs(self, seen: tuple[int, int], only: str = "", *, twice: bool = False) -> dict[str, Planes]:
-        """The network's outputs when it sees the photo at a size, enlarged to that size."""
+    def outputs(self, seen: tuple[int, int], wanted: Sequence[str], *, twice: bool) -> dict[str, Planes]:
+        """Those `wanted` outputs that the network has, when it sees the photo at a size, at that size."""
         card = self.model.card
-        names = [only] if only else [name for name in card.outputs if name in ("logits", "instances")]
+        names = [name for name in wanted if name in card.outputs]
         divisors = band_divisors(card.scaling, self.imagery, self.imagery.bands)
         pixels = rescale(self.pixels, list(divisors.values()), seen)
         outputs = self._run(pixels, names)
@@ -90,8 +126,8 @@ class _Photo:
         return outputs
 
     def _run(self, pixels: Pixels, names: list[str]) -> dict[str, Planes]:
-        card, bands, (height, width) = self.model.card, self.imagery.bands, pixels.valid.shape
-        seen = height, width
+        card, bands = self.model.card, self.imagery.bands
+        seen = pixels.valid.shape[0], pixels.valid.shape[1]
         image = network_input(pixels, bands, padded(seen, card.size_multiple))
         outputs = self.model.run(image, bands, names, alone=self.alone)
         if "instances" in outputs:  # The offsets serve only in training.
@@ -100,22 +136,3 @@ class _Photo:
             name: np.stack([enlarge(plane, card.outputs[name], seen, seen) for plane in output])
             for name, output in outputs.items()
         }
-
-
-def _decode(card: Card, outputs: dict[str, Planes]) -> PhotoScores:
-    logits = outputs["logits"]
-    classes, highest = best_class(logits)
-    odds = np.exp(logits - highest)
-    leaf = odds[~card.is_background].sum(axis=0) / odds.sum(axis=0)
-    instances = split_leaves(without_faint_clumps(leaf), outputs.get("instances"))
-    return PhotoScores(logits, leaf, classes, instances, None)
-
-
-def _with_main_leaf(
-    scores: PhotoScores, target: NDArray[np.float32], contact: NDArray[np.float32] | None
-) -> PhotoScores:
-    main = main_leaf_mask(target, scores.leaf_probability, contact)
-    if main is None:
-        return replace(scores, target_probability=target)
-    instances = np.where(main, scores.instances.max() + 1, scores.instances)
-    return replace(scores, instances=instances, target_probability=main.astype(np.float32))

@@ -18,15 +18,16 @@ def watershed(
     part_count, found = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     parts = np.asarray(found, np.int32)
     is_seed, spare_id = seeds > 0, int(seeds.max()) + 1
-    part_of = np.full(spare_id + 2, -1)  # The last entry serves OpenCV's -1, for the lines between floods.
+    part_of = np.full(spare_id + 2, -1, np.int32)  # The last serves OpenCV's -1, the lines between floods.
     part_of[seeds[is_seed]] = parts[is_seed]
     has_seed = np.isin(np.arange(part_count), part_of)
 
     near = cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
     seeds[~near] = spare_id  # So that no time goes into flooding the background.
     cv2.watershed(_relief(height, mask & ~is_seed, near & ~mask), seeds)
-    seeds[part_of[seeds] != parts] = 0
-    _fill_from_below(seeds, height, *np.nonzero(has_seed[parts] & (seeds == 0)))
+    seeds *= part_of.take(seeds) == parts  # Undoes the floods that left their part of the mask.
+    gaps = np.flatnonzero(has_seed.take(parts) & (seeds == 0))
+    _fill_from_below(seeds, height, *np.divmod(gaps, mask.shape[1]))
     return seeds[1:-1, 1:-1].copy()
 
 
