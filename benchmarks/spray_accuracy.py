@@ -84,10 +84,8 @@ def main() -> None:
                 for buffer_m in (DEFAULT_BUFFER_M, 0):
                     sprayed = sprayed_pixels(mapped.folder, mosaic.grid, buffer_m)
                     missed, treated = 1 - sprayed[weeds].mean(), sprayed[field].mean()
-                    print(
-                        f"| {gsd_cm:g} cm | {100 * buffer_m:g} cm | {missed:.2%} | {treated:.1%} |",
-                        flush=True,
-                    )
+                    row = f"| {gsd_cm:g} cm | {100 * buffer_m:g} cm | {missed:.2%} | {treated:.1%} |"
+                    print(row, flush=True)
             except InputError as error:
                 print(f"| {gsd_cm:g} cm | | refused: {error} | |", flush=True)
 

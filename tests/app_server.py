@@ -11,16 +11,17 @@ PATIENCE_MS = 180_000
 
 
 class Server:
-    """Modules named in `without` cannot be imported by it."""
+    """Modules named in `without` cannot be imported by it. It runs the Python code `setup` first."""
 
-    def __init__(self, folder, without=()):
-        self.folder, self.port, self._without = Path(folder), 0, list(without)
+    def __init__(self, folder, without=(), setup="pass"):
+        self.folder, self.port = Path(folder), 0
+        self._setup = f"import sys; sys.modules.update(dict.fromkeys({list(without)})); {setup}"
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 - it outlives this call
         self.start()
 
     def start(self):
         """After `kill`, it comes back on the same port."""
-        code = f"import sys; sys.modules.update(dict.fromkeys({self._without})); import agriseg.__main__"
+        code = f"{self._setup}; import agriseg.__main__"
         command = [sys.executable, "-c", code, "app", self.folder, "--port", str(self.port), "--no-browser"]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self._log, text=True)
         found = re.search(r"http://[\d.]+:(\d+)", self._process.stdout.readline())

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyogrio
@@ -91,15 +92,27 @@ def test_from_a_mosaic_to_plot_figures_and_a_prescription(field, page, server, d
     expect(page.get_by_text("Download the prescription")).to_be_hidden()
 
 
-def test_a_large_mosaic_gets_an_overview_and_its_mapping_can_be_cancelled(field, page, server):
+def test_a_large_mosaic_gets_an_overview(field, server):
     write_mosaic(server.folder / "large.tif", np.tile(noise(3, 64, 64), (80, 80)), RGB, tiled=True)
     field.open("large.tif")
     assert len(list(results(server, "large.tif").glob(".preview-*.tif"))) == 1
-    field.press("Map the field")
-    field.press("Cancel")
-    expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
-    expect(page.get_by_role("button", name="Map the field")).to_be_enabled()
-    assert not (results(server, "large.tif") / "map").exists()
+
+
+def test_a_cancelled_map_leaves_nothing_behind(page, demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    shutil.copy(demo.mosaic, tmp_path)
+    setup = "import app_work, agriseg.app.field.tasks as t; t.map_mosaic = app_work.map_until_stopped"
+    server = Server(tmp_path, setup=setup)
+    try:
+        field = FieldPage(page, server)
+        field.open("field.tif")
+        field.press("Map the field")
+        field.sees("Held")
+        field.press("Cancel")
+        expect(page.get_by_role("button", name="Map the field")).to_be_enabled()
+    finally:
+        server.kill()
+    assert [entry.name for entry in results(server, "field.tif").iterdir()] == ["settings.json"]
 
 
 def test_outline_train_and_apply(field, page, server, demo):

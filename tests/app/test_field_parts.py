@@ -16,8 +16,9 @@ from rasterio.enums import Resampling
 from agriseg.app.field import scene as scenes
 from agriseg.app.field import tasks
 from agriseg.app.field.outlines import Outlines, geopackage, plot_shapes
+from agriseg.app.field.preview import read_reduced, write_preview
 from agriseg.app.field.project import PlotGrid, Project, Spray
-from agriseg.app.field.scene import FALSE_COLOUR, NDVI, NDVI_COLOURS, TRUE_COLOUR, open_scene, write_preview
+from agriseg.app.field.scene import FALSE_COLOUR, NDVI, NDVI_COLOURS, TRUE_COLOUR, open_scene
 from agriseg.app.workspace import Workspace
 from agriseg.datasets.open import open_dataset
 from agriseg.errors import InputError
@@ -66,6 +67,7 @@ def test_ndvi_has_the_colour_of_its_legend(tmp_path):
 
 @pytest.mark.parametrize("helped_by", ["nothing", "overviews", "preview"])
 def test_a_reduced_view_is_the_same_however_it_is_read(tmp_path, monkeypatch, helped_by):
+    monkeypatch.setattr("agriseg.app.field.preview.core_count", lambda: 3)
     values, mask = np.full((3, 1100, 2100), 100, np.uint8), np.full((1100, 2100), True)
     values[:, ::2, :1024], mask[:, 1536:] = 0, False
     project = project_of(tmp_path, values, mask=mask)
@@ -78,11 +80,22 @@ def test_a_reduced_view_is_the_same_however_it_is_read(tmp_path, monkeypatch, he
     assert scene.needs_preview == (helped_by == "preview")
     if scene.needs_preview:
         assert scene.picture(TRUE_COLOUR, everything, 16) is None
-        write_preview(project.mosaic, None, scene.preview, progress=no_progress)
+        write_preview(project.mosaic, None, scene.shown_bands, scene.preview, progress=no_progress)
     picture = scene.picture(TRUE_COLOUR, everything, 16)
     assert picture.shape == (69, 132, 4)
     assert (picture[:, :95, 3] == 255).all() and not picture[:, 98:, 3].any()
     np.testing.assert_allclose(picture[:, :62, 0], picture[0, 80, 0] / 2, atol=6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("uint8", 255), ("uint16", 65535), ("int32", 900), ("float32", 0.3)]
+)
+def test_a_reduced_rim_keeps_its_brightness(tmp_path, dtype, value):
+    mask = np.random.default_rng(0).random((67, 61)) < 0.7
+    project = project_of(tmp_path, np.full((3, *mask.shape), value, dtype), mask=mask)
+    reduced = read_reduced(open_scene(project).source, Window(0, 0, *mask.shape), RGB, 8)
+    assert reduced.valid.shape == (9, 8) and reduced.valid.mean() > 0.9
+    np.testing.assert_allclose(reduced.values[:, reduced.valid], value, rtol=0.02)
 
 
 def test_outlines_are_labels_that_training_reads(project, outlines):
@@ -158,9 +171,8 @@ def test_the_spray_picture_shows_the_treated_area_around_the_weed(tmp_path, has_
     assert project.is_map_current()
     spray = Spray(cell_m=0.5, buffer_m=0, format=format)
     preview = tasks.preview_spray(project.file("map"), "a", spray, open_scene(project).grid)
-    treated = (
-        np.array(Image.open(io.BytesIO(base64.b64decode(preview.picture.partition(",")[2]))))[..., 3] > 0
-    )
+    picture = Image.open(io.BytesIO(base64.b64decode(preview.picture.partition(",")[2])))
+    treated = np.array(picture.convert("RGBA"))[..., 3] > 0
     assert treated.sum() * 1e-8 == pytest.approx(preview.prescription.treated_area_ha, rel=0.03)
     assert treated[100:120, 250:270].all() == has_weed
     project.change(gsd_m=0.02)

@@ -1,11 +1,13 @@
 import os
+import queue
 import time
 from functools import partial
 from pathlib import Path
 
 import pytest
-from app_work import count_until_stopped, write_slowly
+from app_work import count_until_stopped, imported_modules, write_slowly
 
+from agriseg.app import jobs
 from agriseg.app.jobs import Job, Worker
 from agriseg.app.train_panel import next_model, score_curve
 from agriseg.errors import InputError
@@ -33,6 +35,16 @@ def test_a_worker_is_one_other_process_and_comes_back_after_a_crash():
         worker.run(partial(os._exit, 1))
     assert worker.run(os.getpid) != first
     worker.stop()
+
+
+def test_a_spare_process_has_done_its_imports_and_is_renewed(monkeypatch):
+    monkeypatch.setattr(jobs, "_spares", spares := queue.SimpleQueue())
+    jobs.add_spare()
+    worker = Worker()
+    assert "agriseg.field.map" in worker.run(imported_modules)
+    worker.stop()
+    (renewed := spares.get_nowait()).kill()
+    renewed.communicate()
 
 
 def test_a_cancelled_job_leaves_nothing_behind(tmp_path):

@@ -11,7 +11,7 @@ from agriseg.app import jobs
 from agriseg.app.frame import notice
 from agriseg.app.workspace import Workspace
 
-_POLL_S = 0.25
+POLL_S = 0.05
 
 
 class JobView:
@@ -39,6 +39,7 @@ class JobView:
         # A failure while no tab was open is still news.
         self._settled = job if job and (job.was_seen or job.state == "done") else None
         with ui.column().classes("job") as self._box:
+            # The clock shows that it is alive. An animation would take CPU time from the job.
             self._bar = ui.linear_progress(show_value=False, size="8px").props("rounded instant-feedback")
             with ui.row().classes("spread"):
                 self._status = ui.label().classes("muted")
@@ -46,7 +47,7 @@ class JobView:
                 self._cancel.props("flat dense")
         self._error = notice("", "error")
         self._box.visible = False
-        ui.timer(_POLL_S, self._follow)
+        ui.timer(POLL_S, self._follow)
 
     def start(self, call: Callable[..., object]) -> None:
         jobs.start(self._key, call)
@@ -74,6 +75,5 @@ class JobView:
         minutes, seconds = divmod(int(time.monotonic() - job.started), 60)
         doing = "Stopping" if job.is_stopping else task.partition(":")[0]
         self._status.text = f"{doing} · {minutes}:{seconds:02}"
-        self._bar.value = share
-        self._bar.props.set_bool("indeterminate", job.is_stopping or not 0 < share < 1)
+        self._bar.value = round(share, 2)  # Only changes are sent.
         self._cancel.enabled = not job.is_stopping

@@ -1,12 +1,13 @@
 """Long work, in another process, so that pages stay quick. A job outlives the tab that started it."""
 
 import pickle
+import queue
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Generic, Literal, TypeVar
 
 from agriseg.errors import InputError
@@ -14,6 +15,26 @@ from agriseg.errors import InputError
 Result = TypeVar("Result")
 _GRACE_S = 60
 """How long stopped work has to tidy up, or to save the model that it has trained so far."""
+_spares = queue.SimpleQueue[subprocess.Popen[bytes]]()
+
+
+def add_spare() -> None:
+    """Start a process that does the next worker's imports now. Once used, it is replaced."""
+    _spares.put(_launch("--spare"))
+
+
+def _take_spare(afterwards: ExitStack) -> subprocess.Popen[bytes] | None:
+    try:
+        spare = _spares.get_nowait()
+    except queue.Empty:
+        return None
+    afterwards.callback(add_spare)  # Any sooner, its imports would slow the call down.
+    return spare if spare.poll() is None else None
+
+
+def _launch(*options: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", "agriseg.app.worker", *options]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 class Worker:
@@ -28,12 +49,10 @@ class Worker:
 
         If it takes `progress` or `notify`, then `listen` gets that name and the arguments of each use.
         """
-        with self._lock:
+        with self._lock, ExitStack() as afterwards:
             process = self._process  # `stop` may clear it at any time.
             if process is None or process.poll() is not None:
-                command = [sys.executable, "-P", "-m", "agriseg.app.worker"]
-                process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-                self._process = process
+                process = self._process = _take_spare(afterwards) or _launch()
             kind, answer = _exchange(process, call, listen)
             if kind == "lost":
                 self.stop()  # It may not count as ended yet when the next call comes.

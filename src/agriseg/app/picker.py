@@ -19,7 +19,8 @@ async def pick(
     with ui.context.client.content:  # The caller's own element may be redrawn while the dialog is open.
         dialog = _Picker(workspace, title, suffixes, folder)
     chosen: str | None = await dialog
-    dialog.delete()
+    if not dialog.is_deleted:  # As it is when the tab was closed or left.
+        dialog.delete()
     return chosen
 
 
@@ -59,7 +60,7 @@ class _Picker(ui.dialog):
             for entry in entries[:_MOST_SHOWN]:
                 self._row(entry)
             if len(entries) > _MOST_SHOWN:
-                ui.label(f"and {len(entries) - _MOST_SHOWN:,} more").classes("muted p-4")
+                ui.label(f"and {len(entries) - _MOST_SHOWN:,} more: filter by name").classes("muted p-4")
             if not entries:
                 endings = " ".join(sorted(self._suffixes))
                 ui.label(f"No file here ends in {endings}").classes("muted p-4")

@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
 
-from agriseg.app import downloads, home
+from agriseg.app import downloads, home, jobs
 from agriseg.app.field import page as field_page
 from agriseg.app.frame import LOGO
 from agriseg.app.guards import LOOPBACK, Guard
@@ -37,6 +37,7 @@ def serve_app(
     address = f"http://{LOOPBACK}:{port}"
     for part in (home, downloads, field_page, leaf_page):
         part.register(workspace)
+    app.on_startup(jobs.add_spare)
     app.on_startup(lambda: on_ready(address))
     if browser:  # Some browsers do not return until they are closed.
         app.on_startup(threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start)

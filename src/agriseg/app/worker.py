@@ -8,13 +8,17 @@ import os
 import pickle
 import queue
 import signal
+import sys
 import threading
 import traceback
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from inspect import signature
 
 from agriseg.errors import InputError
+
+_USUAL_IMPORTS = ("agriseg.app.field.tasks", "agriseg.field.map", "agriseg.app.leaf.tasks", "pyogrio")
 
 
 class _Service:
@@ -67,5 +71,9 @@ class _Service:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal's Ctrl-C is for the server.
-    _Service().serve()
+    service = _Service()
+    if "--spare" in sys.argv:
+        for module in _USUAL_IMPORTS:
+            import_module(module)
+    service.serve()
     os._exit(0)  # Tearing PyTorch down takes seconds, and gains nothing.

@@ -33,9 +33,7 @@ class Workspace:
         path = self.path(name)
         if not path.exists():
             raise InputError(f"{name}: there is no such file or folder. It may have been moved or renamed.")
-        stem = path.stem.casefold()
-        siblings = (other for other in path.parent.iterdir() if other.name.casefold().startswith(f"{stem}."))
-        for other in path.rglob("*") if path.is_dir() else siblings:
+        for other in path.rglob("*") if path.is_dir() else _with_same_stem(path):
             if other.is_symlink():
                 self.path(self.name(other))
         return path
@@ -52,12 +50,11 @@ class Workspace:
 
     def entries(self, folder: str, suffixes: Collection[str]) -> list[Path]:
         """A folder's visible subfolders, then its files with these endings."""
-        found = [
-            entry
-            for entry in self.path(folder).iterdir()
-            if not entry.name.startswith(".") and entry.name.isprintable() and self._holds(entry)
-            if entry.is_dir() or entry.suffix.lower() in suffixes
-        ]
+        found = []
+        for entry in self.path(folder).iterdir():
+            is_visible = not entry.name.startswith(".") and entry.name.isprintable()
+            if is_visible and (entry.suffix.lower() in suffixes or entry.is_dir()) and self._holds(entry):
+                found.append(entry)
         return sorted(found, key=lambda entry: (not entry.is_dir(), entry.name.casefold()))
 
     def shorten(self, message: object) -> str:
@@ -66,3 +63,9 @@ class Workspace:
 
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
+
+
+def _with_same_stem(file: Path) -> list[Path]:
+    start = f"{file.stem.casefold()}."
+    with os.scandir(file.parent) as entries:
+        return [Path(entry) for entry in entries if entry.name.casefold().startswith(start)]

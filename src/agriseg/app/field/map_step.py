@@ -8,7 +8,7 @@ from agriseg.app.downloads import download
 from agriseg.app.field.bands import band_title, bands_form
 from agriseg.app.field.project import MapFigures
 from agriseg.app.field.session import Session
-from agriseg.app.field.viewer import area_within, drawn, swatch
+from agriseg.app.field.viewer import Drawn, area_within, swatch
 from agriseg.app.frame import explained, notice
 from agriseg.app.picker import pick
 from agriseg.errors import InputError
@@ -59,16 +59,14 @@ class MapStep:
     def _pixel_size(self) -> None:
         def state(text: str) -> None:
             with explained(self._workspace):
-                self._project.change(gsd_m=parse_length_m(text) or None if text.strip() else None)
+                length_m = parse_length_m(text.strip() or "0")
+                self._project.change(gsd_m=length_m or None)
                 ui.navigate.reload()
 
         gsd_m = self._project.settings().gsd_m
-        size = ui.input(
-            "Pixel size on the ground", placeholder="2 cm", value=f"{gsd_m * 100:g} cm" if gsd_m else ""
-        )
-        size.props('hint="The image has no georeference. Without a size, areas are in pixels."').classes(
-            "mb-3"
-        )
+        size = ui.input("Pixel size on the ground", placeholder="2 cm").classes("mb-3")
+        size.value = f"{gsd_m * 100:g} cm" if gsd_m else ""
+        size.props('hint="The image has no georeference. Without a size, areas are in pixels."')
         size.on("change", lambda event: state(event.args))
 
     def _boundary(self) -> None:
@@ -78,12 +76,11 @@ class MapStep:
             if name:
                 ui.button("Remove", on_click=lambda: self._session.change(boundary=None)).props("flat dense")
             else:
-                ui.button("Load", on_click=self._pick_boundary).props(
-                    'flat dense aria-label="Load a boundary"'
-                )
+                load = ui.button("Load", on_click=self._pick_boundary)
+                load.props('flat dense aria-label="Load a boundary"')
         with explained(self._workspace):
             shapes = read_shapes(self._workspace.input(name), grid) if name else []
-            self._session.viewer.props["shapes"] = [drawn(shape.geometry, "#fff", "") for shape in shapes]
+            self._session.viewer.draw([Drawn(shape.geometry, "#fff") for shape in shapes])
 
     async def _pick_boundary(self) -> None:
         if name := await pick(self._workspace, "Choose the field's boundary", READERS):

@@ -96,10 +96,10 @@ def plot_shapes(grid: PlotGrid) -> list[Shape]:
     square = 0.5 + half * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     plots = []
     for row, col in np.ndindex(grid.rows, grid.columns):
-        across, down = ((square + np.array((col, row))) / (grid.columns, grid.rows)).T[:, :, None]
+        across, down = (col + square[:, :1]) / grid.columns, (row + square[:, 1:]) / grid.rows
         ring = (a + (b - a) * across) * (1 - down) + (d + (c - d) * across) * down
-        names = {"plot": f"R{row + 1}C{col + 1}", "row": row + 1, "column": col + 1}
-        plots.append(Shape(shapely.Polygon(ring), dict(names)))
+        names: dict[str, object] = {"plot": f"R{row + 1}C{col + 1}", "row": row + 1, "column": col + 1}
+        plots.append(Shape(shapely.Polygon(ring), names))
     return plots
 
 

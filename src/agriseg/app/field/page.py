@@ -73,20 +73,17 @@ def _choose(workspace: Workspace, problem: str = "") -> None:
             Project(workspace, workspace.name(path)).change(spray=Spray(cell_m=0.25, buffer_m=0.1))
             job.start(partial(tasks.write_demo, path))
 
-    text = "Open a drone or aerial mosaic of any size."
-    with welcome("agriculture", "Map a field", text):
+    with welcome("agriculture", "Map a field", "Open a drone or aerial mosaic of any size."):
         notice(problem, "error")
         with ui.row().classes("justify-center gap-3"):
-            ui.button("Open a mosaic", icon="folder_open", on_click=lambda: _pick(workspace)).props(
-                "size=16px"
-            )
+            own = ui.button("Open a mosaic", icon="folder_open", on_click=lambda: _pick(workspace))
+            own.props("size=16px")
             demo = ui.button("Try a generated field", on_click=try_demo).props("outline size=16px")
         job = JobView(workspace, "demo:field", go, demo)
         with explained(workspace):
             folder, text = workspace.result("uploads"), "or drop a small GeoTIFF here"
-            drop_zone(workspace, text, folder, RASTER_SUFFIXES, lambda files: go(files[0])).classes(
-                "max-w-md"
-            )
+            zone = drop_zone(workspace, text, folder, RASTER_SUFFIXES, lambda files: go(files[0]))
+            zone.classes("max-w-md")
             _recent(workspace)
 
 
@@ -95,9 +92,9 @@ def _recent(workspace: Workspace) -> None:
     worked_on = {path.parent for name in ("settings.json", "outlines.gpkg") for path in fields.rglob(name)}
     newest_first = sorted(worked_on, key=lambda folder: -folder.stat().st_mtime)
     names = [folder.relative_to(fields).as_posix() for folder in newest_first]
-    if names := [name for name in names if (workspace.root / name).is_file()][:_MOST_RECENT]:
+    if present := [name for name in names if (workspace.root / name).is_file()]:
         ui.label("Carry on with").classes("muted mt-4")
-        for name in names:
+        for name in present[:_MOST_RECENT]:
             ui.link(name, _address(name)).classes("text-primary one-line max-w-full")
 
 
@@ -116,9 +113,8 @@ class _Workbench:
                 for name in _STEPS:
                     ui.tab(name)
             self._tabs.classes("steps").set_value(step)
-            self._session = Session(
-                project, scene, stage, ui.element("div").classes("contents"), self._redraw
-            )
+            status = ui.element("div").classes("contents")
+            self._session = Session(project, scene, stage, status, self._redraw)
             self._steps: dict[str, Step] = {}
             with ui.tab_panels(self._tabs, value=step, animated=False):
                 for name, kind in _STEPS.items():
@@ -136,7 +132,7 @@ class _Workbench:
 
     def _redraw(self) -> None:
         """Only the open step draws on the map."""
-        self._session.viewer.props.update(shapes=[], picture=None, tool=None)
+        self._session.viewer.clear_drawing()
         self._session.hint.text = ""
         self._session.step = str(self._tabs.value)
         if step := self._steps.get(self._session.step):

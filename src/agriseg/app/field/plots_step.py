@@ -9,7 +9,7 @@ from agriseg.app.downloads import download
 from agriseg.app.field.outlines import MOST_PLOTS_A_SIDE, geopackage, plot_shapes
 from agriseg.app.field.project import PlotGrid, Point
 from agriseg.app.field.session import Session
-from agriseg.app.field.viewer import drawn
+from agriseg.app.field.viewer import Drawn
 from agriseg.app.frame import explained, notice
 from agriseg.app.picker import pick
 from agriseg.app.uploads import drop_zone
@@ -27,9 +27,8 @@ class PlotsStep:
 
     def __init__(self, session: Session) -> None:
         self._session, self._project, self._workspace = session, session.project, session.workspace
-        ui.label("Optional: get each class's cover for every plot of a trial, or zone of a field.").classes(
-            "muted"
-        )
+        purpose = "Optional: get each class's cover for every plot of a trial, or zone of a field."
+        ui.label(purpose).classes("muted")
         with ui.element("div").classes("pair"):
             ui.button("Draw a grid", icon="grid_on", on_click=self._ask_for_corners).props("outline")
             ui.button("Load a file", icon="folder_open", on_click=self._pick).props("outline")
@@ -65,19 +64,17 @@ class PlotsStep:
         )
 
     def _place(self, corners: list[Point]) -> None:
-        earlier = self._project.settings().grid
-        self._use_grid(
-            earlier.model_copy(update={"corners": corners}) if earlier else PlotGrid(corners=corners)
-        )
+        grid = self._project.settings().grid or PlotGrid(corners=corners)
+        self._use_grid(grid.model_copy(update={"corners": corners}))
 
     def _resize(self) -> None:
-        sizes, grid = (
-            {name: each.value for name, each in self._numbers.items()},
-            self._project.settings().grid,
+        grid = self._project.settings().grid
+        rows, columns, gap = (number.value for number in self._numbers.values())
+        if grid is None or self._is_showing or rows is None or columns is None or gap is None:
+            return
+        self._use_grid(
+            PlotGrid(corners=grid.corners, rows=round(rows), columns=round(columns), gap_percent=gap)
         )
-        if grid and not self._is_showing and None not in sizes.values():
-            counts = {name: round(sizes[name]) for name in ("rows", "columns")}
-            self._use_grid(grid.model_copy(update=sizes | counts))
 
     def _use_grid(self, grid: PlotGrid) -> None:
         with explained(self._workspace):
@@ -100,9 +97,8 @@ class PlotsStep:
     def _zones(self, name: str) -> None:
         with ui.row().classes("spread"):
             title = ui.label(PurePosixPath(name).name).classes("heading one-line")
-            ui.button("Remove", on_click=lambda: self._session.change(zones=None, grid=None)).props(
-                "flat dense"
-            )
+            remove = ui.button("Remove", on_click=lambda: self._session.change(zones=None, grid=None))
+            remove.props("flat dense")
         try:
             zones = read_zones(self._workspace.input(name), self._session.scene.grid)
         except InputError as error:
@@ -110,10 +106,10 @@ class PlotsStep:
             return
         title.text = f"{len(zones):,} plot{'s' * (len(zones) != 1)} in {title.text}"
         names = _names(zones)
-        shapes = zip(zones, names, strict=True)
-        self._session.viewer.props["shapes"] = [
-            drawn(z.geometry, _COLOUR, n) for z, n in shapes if z.geometry
-        ]
+        named = zip(zones, names, strict=True)
+        self._session.viewer.draw(
+            [Drawn(zone.geometry, _COLOUR, name) for zone, name in named if zone.geometry]
+        )
         if self._project.is_map_current():
             self._table(names)
         else:
@@ -123,23 +119,28 @@ class PlotsStep:
         path, figures = self._project.file("map", ZONES_FILE), self._project.figures()
         if not (figures and path.exists()):
             return
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            measured = list(csv.DictReader(file))
-        shown = {f"{name}_share": f"{name} %" for name in figures.classes if name not in figures.background}
-        columns = [
-            {"name": key, "field": key, "label": text, "sortable": True} for key, text in shown.items()
+        covers = [name for name in figures.classes if name not in figures.background]
+        columns: list[dict[str, object]] = [
+            {"name": "plot", "field": "plot", "label": "Plot", "align": "left"}
         ]
-        rows = [
-            {"number": number, "plot": name}
-            | {key: f"{100 * float(row[key]):.1f}" if row.get(key) else "" for key in shown}
-            for number, (name, row) in enumerate(zip(names, measured, strict=False))
-        ]
-        for column in columns:
-            column[":sort"] = "(a, b) => a - b"
-        plot = {"name": "plot", "field": "plot", "label": "Plot", "align": "left"}
-        table = ui.table(rows=rows, columns=[plot, *columns], row_key="number")
+        for number, name in enumerate(covers):
+            field = {"name": f"c{number}", "field": f"c{number}", "label": f"{name} %"}
+            columns.append({**field, "sortable": True, ":sort": "(a, b) => a - b"})
+        table = ui.table(rows=_table_rows(path, names, covers), columns=columns, row_key="number")
         table.props("flat bordered dense virtual-scroll").classes("max-h-72")
         download(self._workspace, "All figures as CSV", path)
+
+
+def _table_rows(zones_csv: Path, plots: list[str], classes: list[str]) -> list[dict[str, object]]:
+    """Each plot's percent of each class, under c0, c1, ..."""
+    rows: list[dict[str, object]] = []
+    with zones_csv.open(newline="", encoding="utf-8-sig") as file:
+        for plot, measured in zip(plots, csv.DictReader(file), strict=False):
+            rows.append({"number": len(rows), "plot": plot})
+            for number, name in enumerate(classes):
+                share = measured.get(f"{name}_share")
+                rows[-1][f"c{number}"] = f"{100 * float(share):.1f}" if share else ""
+    return rows
 
 
 def _names(zones: list[Shape]) -> list[str]:

@@ -65,8 +65,10 @@ class MapFigures(BaseModel):
 
 def version(*things: object) -> str:
     """A short text that changes with any of these values, or with the files among them and their sidecars."""
-    stamps = Stamps()
-    facts = [[_portable(each) for each in stamps.of(x) or ()] if isinstance(x, Path) else x for x in things]
+    stamps, facts = Stamps(), list(things)
+    for place, thing in enumerate(things):
+        if isinstance(thing, Path):
+            facts[place] = [_portable(stamp) for stamp in stamps.of(thing) or ()]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]
 
 

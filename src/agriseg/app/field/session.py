@@ -6,8 +6,9 @@ from functools import partial
 from nicegui import ui
 
 from agriseg.app.field import tasks, tiles
+from agriseg.app.field.preview import write_preview
 from agriseg.app.field.project import MapFigures, Project, version
-from agriseg.app.field.scene import NDVI, NDVI_COLOURS, Scene, write_preview
+from agriseg.app.field.scene import NDVI, NDVI_COLOURS, Scene
 from agriseg.app.field.viewer import Viewer, css, swatch
 from agriseg.app.frame import explained
 from agriseg.app.job_view import JobView
@@ -32,6 +33,8 @@ class Session:
         self.project, self.scene, self.workspace, self._redraw = project, scene, project.workspace, redraw
         self.step = ""
         """The title of the one that is open."""
+        self._stage = stage
+        self._fade(0.7)
         with stage:
             self.viewer = Viewer(project.name, scene.grid)
             self._view = ui.toggle(list(scene.views), value=next(iter(scene.views)), on_change=self._show)
@@ -78,18 +81,14 @@ class Session:
             ui.label("This mosaic has no overviews").classes("heading")
             ui.label("One is being made, once. Meanwhile you can zoom in, or map it.").classes("muted mb-3")
             job = JobView(self.workspace, f"preview:{preview}", done)
-        job.start(partial(write_preview, self.project.mosaic, bands, preview))
+        job.start(partial(write_preview, self.project.mosaic, bands, self.scene.shown_bands, preview))
 
     def _show(self) -> None:
         figures, view = self.project.figures(), self._view.value
-        imagery = tiles.address(
-            self.project, view, version(self.scene.preview.name, self.scene.needs_preview)
-        )
-        classes = None
-        if figures:
-            classes = tiles.address(
-                self.project, tiles.CLASSES, version(self.project.file("map", CLASSES_FILE))
-            )
+        shown = version(self.scene.preview.name, self.scene.needs_preview)
+        mapped = version(self.project.file("map", CLASSES_FILE))
+        imagery = tiles.address(self.project, view, shown)
+        classes = tiles.address(self.project, tiles.CLASSES, mapped) if figures else None
         self.viewer.props.update(imagery=imagery, classes=classes)
         with self._legend.clear():
             if view == NDVI:
@@ -105,9 +104,14 @@ class Session:
                     ui.label(name).classes("one-line")
         with ui.row().classes("line"):
             ui.label("Opacity").classes("muted")
-            slider = ui.slider(min=0, max=1, step=0.05, value=self.viewer.props["opacity"])
+            slider = ui.slider(min=0, max=1, step=0.05, value=self._opacity)
             slider.props('dense aria-label="Opacity"').classes("!w-auto grow")
-            slider.on_value_change(lambda event: self.viewer.props.update(opacity=event.value))
+            slider.on_value_change(lambda event: self._fade(event.value))
+
+    def _fade(self, opacity: float) -> None:
+        """By a style, since any change to the viewer would send all its shapes again."""
+        self._opacity = opacity
+        self._stage.style(f"--classes-opacity: {opacity}")
 
 
 def _ndvi_legend() -> None:

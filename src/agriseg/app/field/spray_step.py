@@ -7,13 +7,13 @@ from nicegui import run, ui
 
 from agriseg.app.advice import for_the_page
 from agriseg.app.field import tasks
-from agriseg.app.field.project import Spray, version
+from agriseg.app.field.project import Spray
 from agriseg.app.field.session import Session
 from agriseg.app.field.viewer import area_within, swatch
 from agriseg.app.frame import fact, notice
+from agriseg.app.job_view import POLL_S
 from agriseg.app.jobs import Worker
 from agriseg.errors import InputError
-from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.spray.order import BUFFER_RANGE_M, CELL_RANGE_M, RATE_RANGE, UNITS
 
 _FORMATS = {
@@ -33,15 +33,16 @@ class SprayStep:
         self._top = ui.column().classes("stack")
         with ui.column().classes("stack") as self._form:
             self._inputs = _inputs(self._project.settings().spray)
-            self._busy = ui.linear_progress(show_value=False).props("indeterminate rounded")
+            self._busy = ui.label("Working it out…").classes("muted -my-2")
             self._outcome = ui.column().classes("stack")
-        self._shown: str | None = None
-        ui.timer(0.2, self._follow)
+        self._showings = 0
+        self._shown: list[object] | None = None
+        ui.timer(POLL_S, self._follow)
 
     def show(self) -> None:
         figures = self._project.figures()
         self._form.visible = bool(figures) and self._project.is_map_current()
-        self._shown = None
+        self._showings += 1
         with self._top.clear():
             if not figures:
                 ui.label("A prescription is made from the map, and there is none yet.").classes("muted")
@@ -56,12 +57,11 @@ class SprayStep:
         assert isinstance(chosen, ui.select)
         chosen.set_options(targets, value=[name for name in chosen.value or () if name in targets])
 
-    def _wanted(self) -> str | None:
-        """Stands for the map and the settings, while there is something to preview."""
+    def _wanted(self) -> list[object] | None:
+        """What to preview, if anything. The map may be another at each showing."""
         if self._session.step != self.title or not self._form.visible:
             return None
-        classes = self._project.file("map", CLASSES_FILE)
-        return version(classes, *(each.value for each in self._inputs.values()))
+        return [self._showings, *(each.value for each in self._inputs.values())]
 
     async def _follow(self) -> None:
         """The timer waits for each run, so quick typing costs only the last one."""
@@ -71,13 +71,12 @@ class SprayStep:
         self._busy.classes(remove="invisible")
         try:
             spray, name = self._spray(), PurePosixPath(self._project.name).stem
-            call = partial(
-                tasks.preview_spray, self._project.file("map"), name, spray, self._session.scene.grid
-            )
+            folder, grid = self._project.file("map"), self._session.scene.grid
+            call = partial(tasks.preview_spray, folder, name, spray, grid)
             outcome: tasks.SprayPreview | InputError | None = await run.io_bound(_worker.run, call)
             self._project.change(spray=spray)
-        except InputError as error:
-            outcome = error
+        except (InputError, OSError) as error:
+            outcome = InputError(error)
         if outcome and wanted == self._wanted():
             self._shown = wanted
             self._settle(outcome)
@@ -130,7 +129,6 @@ def _results(preview: tasks.SprayPreview) -> None:
     for note in made.notes:
         notice(for_the_page(note))
     name = f"{made.name}-{made.format}.zip"
-    ui.button(
-        "Download the prescription", icon="download", on_click=lambda: ui.download(preview.archive, name)
-    )
+    button = ui.button("Download the prescription", icon="download")
+    button.on_click(lambda: ui.download(preview.archive, name))
     ui.label("Unzip it onto a USB stick. It includes a sheet for the operator.").classes("muted")

@@ -1,5 +1,6 @@
 """The field page's calls for the worker."""
 
+import io
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 import shapely
 from affine import Affine
+from PIL import Image
 from rasterio import warp
 from rasterio.features import rasterize
 
@@ -21,7 +23,7 @@ from agriseg.imagery.crs import WGS84, reproject
 from agriseg.imagery.ground import Grid
 from agriseg.jobs.batch import Progress
 from agriseg.jobs.outputs import remove_unfinished, whole
-from agriseg.reports.page import image_uri
+from agriseg.reports.page import data_uri
 
 SPRAY_COLOUR = (0, 120, 255)
 _PICTURE_PX = 2400
@@ -82,5 +84,8 @@ def _treated_picture(plan: Plan, grid: Grid) -> str:
     field = shapely.transform(plan.field, lambda points: reproject(cells.to_degrees(points), WGS84, grid.crs))
     treated = rasterize([field], treated.shape, transform=transform, dtype="uint8") & (treated > 0)
     inner = np.asarray(cv2.erode(treated, np.ones((5, 5), np.uint8)), np.uint8)
-    palette = np.array([(*SPRAY_COLOUR, alpha) for alpha in (0, 255, 80)], np.uint8)
-    return image_uri(palette[treated + inner])
+    # With a palette, it is encoded several times faster than as RGBA.
+    picture, encoded = Image.fromarray(treated + inner), io.BytesIO()
+    picture.putpalette([*SPRAY_COLOUR, 0, *SPRAY_COLOUR, 255, *SPRAY_COLOUR, 80], "RGBA")
+    picture.save(encoded, "png", compress_level=1)
+    return data_uri(encoded.getvalue(), "image/png")

@@ -12,7 +12,7 @@ from agriseg.app.downloads import download
 from agriseg.app.field.outlines import CLASS, Outlines
 from agriseg.app.field.project import Point
 from agriseg.app.field.session import Session
-from agriseg.app.field.viewer import css, drawn, swatch
+from agriseg.app.field.viewer import Drawn, css, swatch
 from agriseg.app.frame import complain, explained, notice
 from agriseg.app.train_panel import TrainPanel, next_model
 from agriseg.datasets.names import distinct
@@ -36,9 +36,8 @@ class TeachStep:
             "Stay inside each plant's edge."
         ).classes("muted")
         self._box = ui.column().classes("stack !gap-2")
-        TrainPanel(
-            self._workspace, f"train:{self._project.name}", self._training, lambda _: session.refresh()
-        )
+        key = f"train:{self._project.name}"
+        TrainPanel(self._workspace, key, self._training, lambda _: session.refresh())
         self._outcome = ui.column().classes("stack")
         session.viewer.on_drawn("outline", self._add_outline)
         session.viewer.on_drawn("erase", lambda points: self._edit(self._outlines.erase, points[0]))
@@ -51,7 +50,13 @@ class TeachStep:
             except InputError as error:
                 notice(self._workspace.shorten(error), "error")
         with self._outcome.clear():
-            self._newest_model()
+            if models := self._project.own_models():
+                self._offer(models[-1])
+            with ui.row().classes("gap-2"):
+                if self._outlines.path.exists():
+                    download(self._workspace, "Outlines", self._outlines.path)
+                if models:
+                    download(self._workspace, "Model", self._workspace.input(models[-1]))
 
     def _counts(self, labels: list[str]) -> dict[str, int]:
         """The number of outlines in each class that is offered or used."""
@@ -67,11 +72,12 @@ class TeachStep:
         for name, colour in colours.items():
             self._pen_row(name, colour, counts)
         self._buttons(list(counts))
-        viewer = self._session.viewer
-        viewer.props["shapes"] = [
-            drawn(shape.geometry, css(colours.get(label, (255, 255, 255))), label, fill=0.3)
+        viewer, inks = self._session.viewer, {name.casefold(): css(each) for name, each in colours.items()}
+        drawn = [
+            Drawn(shape.geometry, inks.get(label.casefold(), "#fff"), label)
             for shape, label in zip(shapes, labels, strict=True)
         ]
+        viewer.draw(drawn, fill=0.3)
         if self._pen in colours:
             viewer.use("outline", css(colours[self._pen]))
             self._session.hint.text = _OUTLINING
@@ -89,9 +95,8 @@ class TeachStep:
                 others = [other for other in counts if other != name]
                 remove = ui.button(icon="close", color="grey").props("flat dense round size=sm")
                 remove.on("click.stop", lambda: self._session.change(classes=others))
-                remove.props('aria-label="Remove this class"').tooltip(
-                    "Leave this class out of the new model"
-                )
+                remove.props('aria-label="Remove this class"')
+                remove.tooltip("Leave this class out of the new model")
         row.classes("chosen" if chosen else "")
 
     def _buttons(self, classes: list[str]) -> None:
@@ -151,17 +156,10 @@ class TeachStep:
             minutes=minutes,
         )
 
-    def _newest_model(self) -> None:
-        for name in self._project.own_models()[-1:]:
-            title = PurePosixPath(name).stem
-            if self._project.settings().model == name and self._project.is_map_current():
-                ui.label(f"The map is by {title}. Correct it and train again, or go on to Spray.").classes(
-                    "muted"
-                )
-            else:
-                self._session.map_button(f"Apply {title}", model=name)
-        with ui.row().classes("gap-2"):
-            if self._outlines.path.exists():
-                download(self._workspace, "Outlines", self._outlines.path)
-            for name in self._project.own_models()[-1:]:
-                download(self._workspace, "Model", self._workspace.input(name))
+    def _offer(self, model: str) -> None:
+        title = PurePosixPath(model).stem
+        if self._project.settings().model == model and self._project.is_map_current():
+            text = f"The map is by {title}. Correct it and train again, or go on to Spray."
+            ui.label(text).classes("muted")
+        else:
+            self._session.map_button(f"Apply {title}", model=model)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import lru_cache
 from urllib.parse import urlencode
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from starlette.responses import PlainTextResponse, Response
 
+from agriseg.app.field.preview import divided
 from agriseg.app.field.project import Project
-from agriseg.app.field.scene import open_scene
+from agriseg.app.field.scene import Scene, open_scene
 from agriseg.app.workspace import Workspace
 from agriseg.errors import InputError
 from agriseg.field.rasters import CLASSES_FILE
@@ -31,17 +33,25 @@ def address(project: Project, view: str, version: str) -> str:
 
 def register(workspace: Workspace) -> None:
     @app.get("/field/tiles/{zoom}/{col}/{row}")
-    def tile(zoom: int, col: int, row: int, mosaic: str, view: str) -> Response:
+    def tile(zoom: int, col: int, row: int, mosaic: str, view: str, version: str = "") -> Response:
         """Zoom 0 is full size, and each one below it halves that."""
         try:
-            picture = _picture(Project(workspace, mosaic), view, -zoom, row, col)
+            picture = _picture(Project(workspace, mosaic), version, view, -zoom, row, col)
         except (InputError, OSError) as error:
             return PlainTextResponse(workspace.shorten(error), 400)
         return Response(status_code=204) if picture is None else _encoded(picture, exact=view == CLASSES)
 
 
-def _picture(project: Project, view: str, level: int, row: int, col: int) -> NDArray[np.uint8] | None:
-    scene = open_scene(project)
+@lru_cache(maxsize=4)
+def _scene(project: Project, version: str) -> Scene:
+    """Looked up once for a version's tiles, since that lists the mosaic's folder, which may be large."""
+    return open_scene(project)
+
+
+def _picture(
+    project: Project, version: str, view: str, level: int, row: int, col: int
+) -> NDArray[np.uint8] | None:
+    scene = _scene(project, version)
     if not 0 <= level <= _COARSEST_LEVEL or view not in (*scene.views, CLASSES):
         raise InputError(f"{project.name}: it has no such view or zoom.")
     step = 2**level
@@ -57,8 +67,7 @@ def _classes(project: Project, window: Window, step: int) -> NDArray[np.uint8]:
     """The file is opened for each tile, so that a new map can take its place on Windows too."""
     path = project.file("map", CLASSES_FILE)
     with open_dataset(path) as file, reading(path):
-        size = -(-window.height // step), -(-window.width // step)
-        ids = file.read(1, window=gdal_window(window), out_shape=size)
+        ids = file.read(1, window=gdal_window(window), out_shape=divided(window, step)[2:])
         names, background = (json.loads(file.tags()[tag]) for tag in ("classes", "background"))
     palette = np.zeros((NODATA + 1, 4), np.uint8)
     for number, (name, colour) in enumerate(zip(names, class_colours(names), strict=True)):
@@ -68,10 +77,12 @@ def _classes(project: Project, window: Window, step: int) -> NDArray[np.uint8]:
 
 def _encoded(picture: NDArray[np.uint8], exact: bool) -> Response:
     image, content = Image.fromarray(picture).crop((0, 0, TILE_PX, TILE_PX)), io.BytesIO()
-    if exact or image.getchannel("A").getextrema()[0] == 0:
-        image.save(content, kind := "png", compress_level=1)
+    has_gaps = image.getchannel("A").getextrema()[0] == 0
+    kind = "png" if exact or has_gaps else "jpeg"
+    if kind == "png":
+        image.save(content, kind, compress_level=1)
     else:
-        image.convert("RGB").save(content, kind := "jpeg", quality=92, subsampling=0)
+        image.convert("RGB").save(content, kind, quality=92, subsampling=0)
     return Response(
         content.getvalue(), media_type=f"image/{kind}", headers={"Cache-Control": "max-age=86400"}
     )

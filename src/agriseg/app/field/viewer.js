@@ -4,6 +4,7 @@ import { leaflet as L } from "nicegui-leaflet";
 const TILE_PX = 256;
 const SNAP_PX = 9; // A click this near a corner is on it.
 const DRAG_PX = 6; // A press that moves further draws freehand.
+const CROWD = 500; // More shapes than this get thin lines, or they would hide the field.
 
 export default {
   template: `
@@ -19,9 +20,8 @@ export default {
     pixelM: Array, // A pixel's height and width on the ground, if they are known.
     imagery: String,
     classes: String,
-    opacity: Number,
     picture: String,
-    shapes: Array,
+    shapes: String, // JSON.
     tool: String,
     colour: String,
   },
@@ -59,10 +59,9 @@ export default {
 
       const follow = (name, show) => this.$watch(name, show, { immediate: true });
       follow("imagery", (url) => this.put("imagery", url && this.tiles(url, { zIndex: 1 })));
-      follow("classes", (url) => this.put("classes", url && this.tiles(url, { zIndex: 2, opacity: this.opacity })));
-      follow("opacity", (opacity) => this.layers.classes?.setOpacity(opacity));
+      follow("classes", (url) => this.put("classes", url && this.tiles(url, { zIndex: 2, className: "classes" })));
       follow("picture", (uri) => this.put("picture", uri && L.imageOverlay(uri, this.bounds)));
-      follow(() => JSON.stringify(this.shapes), () => this.put("shapes", L.layerGroup(this.shapes.map(this.shape))));
+      follow("shapes", (text) => this.put("shapes", L.layerGroup(JSON.parse(text).map(this.shape))));
       follow(() => `${this.tool} ${this.colour}`, this.pickUp);
       this.listen();
     },
@@ -93,14 +92,14 @@ export default {
       return L.tileLayer(url, { ...zooms, ...options, tileSize, bounds: this.bounds, updateWhenZooming: false });
     },
 
-    shape({ rings, colour, fill, label }) {
-      const corners = rings.map((ring) => ring.map(([col, row]) => [row, col]));
-      const text = Object.assign(document.createElement("span"), { textContent: label }); // Never markup.
-      const polygon = L.polygon(corners, { color: colour, weight: 2, fillOpacity: fill });
+    shape({ geojson, colour, fill, label }, _, all) {
+      const layer = (look) => L.GeoJSON.geometryToLayer(JSON.parse(geojson), look);
+      const polygon = layer({ color: colour, weight: all.length > CROWD ? 1 : 2, fillOpacity: fill });
+      const text = () => Object.assign(document.createElement("span"), { textContent: label }); // Never markup.
       if (label) polygon.bindTooltip(text, { sticky: true });
+      if (!fill) return polygon;
       // Without a rim, a green outline is lost on a green plant.
-      const rim = L.polygon(corners, { color: "#fff", weight: 5, fill: false, interactive: false });
-      return fill ? L.layerGroup([rim, polygon]) : polygon;
+      return L.layerGroup([layer({ color: "#fff", weight: 5, fill: false, interactive: false }), polygon]);
     },
 
     // While outlining, the left button draws and the others move the map.

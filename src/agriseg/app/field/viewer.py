@@ -1,9 +1,10 @@
 """The map, and what floats on it."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from inspect import getfile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import shapely
 from nicegui import ui
@@ -16,6 +17,14 @@ Tool = Literal["outline", "erase", "corners"]
 _LEAFLET = Path(getfile(ui.leaflet)).with_name("dist")
 
 
+class Drawn(NamedTuple):
+    """Polygons in the mosaic's pixels, with a CSS colour and the text to show under the pointer."""
+
+    geometry: shapely.Geometry
+    colour: str
+    label: str = ""
+
+
 class Viewer(ui.element, component="viewer.js"):
     """Its `props` say what it shows: see viewer.js. NiceGUI's own map would load tiles from the internet."""
 
@@ -23,7 +32,19 @@ class Viewer(ui.element, component="viewer.js"):
         super().__init__()
         self.add_resource(_LEAFLET)
         self.props.update(name=name, width=grid.width, height=grid.height, pixelM=grid.pixel_sides_m)
-        self.props.update(shapes=[], opacity=0.7)
+        self.clear_drawing()
+
+    def clear_drawing(self) -> None:
+        self.props.update(shapes="[]", picture=None, tool=None)
+
+    def draw(self, shapes: Sequence[Drawn], fill: float = 0) -> None:
+        """They travel as one text, because Vue would watch every corner in a list."""
+        rounded = shapely.transform([shape.geometry for shape in shapes], lambda corners: corners.round(1))
+        looks = [
+            {"geojson": geojson, "colour": shape.colour, "label": shape.label, "fill": fill}
+            for geojson, shape in zip(shapely.to_geojson(rounded), shapes, strict=True)
+        ]
+        self.props["shapes"] = json.dumps(looks)
 
     def use(self, tool: Tool | None, colour: str = "#fff") -> None:
         self.props.update(tool=tool, colour=colour)
@@ -43,10 +64,3 @@ def area_within(area_ha: float, field_ha: float) -> str:
 
 def swatch(colour: Colour) -> None:
     ui.element("span").classes("swatch").style(f"background: {css(colour)}")
-
-
-def drawn(geometry: shapely.Geometry, colour: str, label: str, fill: float = 0) -> dict[str, object]:
-    """One of the viewer's `shapes`."""
-    rings = shapely.get_rings(shapely.get_parts(geometry))
-    corners = [shapely.get_coordinates(ring).round(1).tolist() for ring in rings]
-    return {"rings": corners, "colour": colour, "label": label, "fill": fill}
