@@ -1,6 +1,7 @@
 """Inputs to time. Each is made once, in a folder that can be kept between runs."""
 
 import json
+import re
 import shutil
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 import rasterio
 import shapely
+from layouts import LAYOUTS, Layout, write_layout
 from PIL import Image
 from rasterio.enums import Resampling
 from rasterio.windows import Window
@@ -54,6 +56,26 @@ class Inputs:
         return self._made(
             f"full-{side}-{shrink}.tif", lambda path: _repeat(middle, path, side, side, tiled=True)
         )
+
+    def in_layout(self, name, height=3900, width=4400):
+        """A mosaic in one of the LAYOUTS. It has a folder of its own, for the files that go beside it."""
+        layout = LAYOUTS[name]
+        file = "field" + {"GTiff": ".tif", "PNG": ".png", "JP2OpenJPEG": ".jp2"}[layout.driver]
+
+        def write(folder):
+            folder.mkdir()
+            write_layout(self.small_field, folder / file, layout, height, width)
+
+        return self._made("-".join(re.findall(r"\w+", f"{name} {height}x{width}")), write) / file
+
+    def tiles(self, count, side=512):
+        def write(folder):
+            folder.mkdir()
+            for index in range(count):
+                corner = 200 + index % 20 * 23, 200 + index // 20 * 23
+                write_layout(self.small_field, folder / f"{index}.tif", Layout(), side, side, corner)
+
+        return self._made(f"tiles-{count}-{side}", write)
 
     def zones(self, mosaic, rows, cols):
         return self._made(

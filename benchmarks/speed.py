@@ -19,7 +19,8 @@ from pathlib import Path
 import peers
 from arithmetic import limit, mosaic_macs, photo_macs, share_of_limit
 from inputs import Inputs
-from model_files import own_unet, write_model_for, write_unet_for
+from layouts import LAYOUTS
+from model_files import own_unet, write_model_for, write_nine_class_model, write_unet_for
 
 HERE = Path(__file__).parent
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
@@ -105,6 +106,28 @@ def field(bench):
         bench.time(f"inspect, {size}", ["inspect", mosaic], ("inspect", [mosaic], {}), output=None)
 
 
+def layouts(bench):
+    """The default model on a 17 MP field, however it was saved; then nine classes, and many small files."""
+
+    def time_map(label, mosaics, model="weeds", macs=None):
+        call = ("map_field", [mosaics], {"model": str(model)})
+        bench.time(f"map, {label}", ["map", mosaics, "-m", model], call, macs=macs)
+
+    for name in LAYOUTS:
+        mosaic = bench.inputs.in_layout(name)
+        time_map(name, mosaic, macs=mosaic_macs("weeds", mosaic))
+    model = write_nine_class_model(bench.scratch / "nine.agriseg")
+    for label, height, width in (("1.7 MP", 1230, 1390), ("17 MP", 3900, 4400)):
+        mosaic = bench.inputs.in_layout(next(iter(LAYOUTS)), height, width)
+        time_map(f"nine classes, {label}", mosaic, model, mosaic_macs(model, mosaic))
+    for count in (1, 30, 300):
+        tiles = bench.inputs.tiles(count)
+        macs = count * mosaic_macs("weeds", tiles / "0.tif")
+        time_map(f"{count} × 512²", tiles, macs=macs)
+        call = ("predict", ["weeds", tiles], {})
+        bench.time(f"predict, {count} × 512²", ["predict", "weeds", tiles], call, macs=macs)
+
+
 def unet(bench, side=4096):
     """The same weights in both. Windows of 256 px with 64 shared are the default in both, too."""
     for label, mosaic in (
@@ -179,7 +202,7 @@ def huge(bench):
     bench.time("measure, 1,000 × 512²", ["measure", bench.inputs.photos(1000, 512, 512)])
 
 
-GROUPS = {group.__name__: group for group in (start, field, unet, leaf, training, huge, farm)}
+GROUPS = {group.__name__: group for group in (start, field, layouts, unet, leaf, training, huge, farm)}
 
 
 def main():

@@ -78,18 +78,18 @@ class Cover:
 def cover(overview: Overview, class_id: int) -> Cover:
     """Single plants vanish in a whole field's overview; their density does not."""
     side = max(4, math.ceil(max(overview.classes.shape) / _COVER_CELLS))
-    padding = [(0, -size % side) for size in overview.classes.shape]
-    classes = np.pad(overview.classes, padding, constant_values=NODATA)
-    rows, cols = classes.shape[0] // side, classes.shape[1] // side
-    covered, mapped = (
-        cv2.integral(mask.view(np.uint8))[::side, ::side] for mask in (classes == class_id, classes != NODATA)
-    )
-    covered, mapped = (np.diff(np.diff(each, axis=0), axis=1) for each in (covered, mapped))
+    covered = _count_by_cell(overview.classes == class_id, side)
+    mapped = _count_by_cell(overview.classes != NODATA, side)
     percent = 100 * covered / np.maximum(mapped, 1)
     dense = np.percentile(percent[mapped > 0], 97) if mapped.any() else 0
     steps = next((each for each in _COVER_STEPS if dense <= 1.5 * each[-1]), _COVER_STEPS[-1])
     shades = np.where(mapped > 0, np.digitize(percent, steps), NODATA).astype(np.uint8)
-    return Cover(_palette_uri(shades, COVER_COLOURS, ()), steps, side * overview.step, rows, cols)
+    return Cover(_palette_uri(shades, COVER_COLOURS, ()), steps, side * overview.step, *shades.shape)
+
+
+def _count_by_cell(mask: NDArray[np.bool_], side: int) -> NDArray[np.int64]:
+    strips = [mask[top : top + side].sum(axis=0) for top in range(0, len(mask), side)]
+    return np.asarray(np.add.reduceat(strips, range(0, mask.shape[1], side), axis=1))
 
 
 def _palette_uri(ids: NDArray[np.uint8], colours: Sequence[Colour], hidden: Sequence[int]) -> str:

@@ -21,6 +21,8 @@ _PASS_ROWS = 1600
 """The rows that one row of the network's windows reads, margins included."""
 _SAMPLED_BLOCKS = 256
 """About as many as the looks at brightness and band alignment touch before a pass."""
+_SEQUENTIAL_DRIVERS = ("PNG", "JPEG")
+"""To go back one row, these decode the file from its top again."""
 _MIN_CACHE_BYTES, _MAX_CACHE_BYTES = 32 * 2**20, 768 * 2**20
 
 
@@ -37,6 +39,7 @@ class Raster:
         self.path = path
         self.dataset = dataset = open_dataset(path)
         self.notes: list[str] = []
+        self._rows_decoded = 0
         try:
             with reading(path):
                 self.grid = dataset_grid(dataset, gsd_m)
@@ -84,7 +87,7 @@ class Raster:
         block_height, block_width = self.dataset.block_shapes[0]
         columns = self.width if block_width >= self.width else 2 * (_PASS_ROWS + block_width)
         pixels = columns * (_PASS_ROWS + 2 * block_height)
-        if self.dataset.driver in ("PNG", "JPEG"):  # To go back a row, these are decoded from the top again.
+        if self.dataset.driver in _SEQUENTIAL_DRIVERS:
             pixels = self.width * (self.height + _PASS_ROWS)
         if isinstance(self.path, Url):  # A block that is dropped would be downloaded again.
             pixels += _SAMPLED_BLOCKS * block_height * block_width
@@ -102,6 +105,7 @@ class Raster:
         size = math.ceil(window.height / step), math.ceil(window.width / step)
         part = {"window": gdal_window(window), "out_shape": size}
         with reading(self.path):
+            self._decode_down_to(window.row + window.height)
             valid = self._unmasked(part)
             if not valid.any():
                 return Pixels(
@@ -130,6 +134,14 @@ class Raster:
 
     def close(self) -> None:
         self.dataset.close()
+
+    def _decode_down_to(self, row: int) -> None:
+        """GDAL caches all bands of a row only when the first is read, and no row that it skips."""
+        if self.dataset.driver in _SEQUENTIAL_DRIVERS and row > self._rows_decoded:
+            self.dataset.read(
+                1, window=gdal_window(Window(self._rows_decoded, 0, row - self._rows_decoded, 1))
+            )
+            self._rows_decoded = row
 
     def _unmasked(self, part: dict[str, Any]) -> NDArray[np.bool_]:
         # GDAL's own mask honours only one of mask, nodata and alpha, and no alpha beyond band 4.

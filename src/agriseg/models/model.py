@@ -2,7 +2,8 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -76,15 +77,24 @@ class Model:
         if len(bands) < len(self.card.bands):
             given, image = image, np.zeros((len(self.card.bands), *image.shape[1:]), np.float32)
             image[present[0] > 0] = given
-        try:
+        with self._running():
             feed = {"image": image[None], "present": present}
             results = self.runtime.run(feed, outputs, core_count() if alone else 1)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-            raise damaged(
-                self.path, f"its network does not run: {str(error).splitlines()[0]:.200}"
-            ) from error
         named = zip(outputs, results, strict=True)
         return {name: self._sound_planes(name, result, image.shape[1:]) for name, result in named}
+
+    def warm_up(self) -> None:
+        """Get ready for images that run side by side."""
+        with self._running():
+            self.runtime.warm_up(threads=1)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            cause = str(error).splitlines()[0]
+            raise damaged(self.path, f"its network does not run: {cause:.200}") from error
 
     def _sound_planes(self, name: str, result: object, size: tuple[int, ...]) -> Planes:
         channels = {"logits": len(self.card.classes), "instances": 3}.get(name, 1)

@@ -16,12 +16,14 @@ BRIGHTEST = 4.0
 """Glints are cut off here, so that one cannot swamp its surroundings."""
 
 
-def resize(plane: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
+def resize(
+    plane: NDArray[np.float32], size: tuple[int, int], out: NDArray[np.float32] | None = None
+) -> NDArray[np.float32]:
     """Bring a map (H, W) to `size` (height, width): by averaging when smaller, else bilinearly."""
-    if plane.shape == size:
+    if plane.shape == size and out is None:
         return plane
     method = cv2.INTER_AREA if size[0] * size[1] < plane.size else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(plane, size[::-1], interpolation=method), np.float32)
+    return np.asarray(cv2.resize(plane, size[::-1], out, interpolation=method), np.float32)
 
 
 def shrunk(height: int, width: int, shrink: tuple[float, float]) -> tuple[int, int]:
@@ -52,13 +54,15 @@ def rescale(pixels: Pixels, divisors: Sequence[float], size: tuple[int, int]) ->
     elif valid.shape != size:
         cover = resize(valid.astype(np.float32), size)
         valid = cover > 1e-3
+        np.maximum(cover, 1e-3, out=cover)
     for plane, band, divisor in zip(values, pixels.values, divisors, strict=True):
         if band.shape == size:
             plane[:] = band
         elif cover is None:
-            plane[:] = resize(band.astype(np.float32), size)
+            resize(band.astype(np.float32), size, plane)
         else:
-            plane[:] = resize(band.astype(np.float32) * pixels.valid, size) / np.maximum(cover, 1e-3)
+            resize(np.multiply(band, pixels.valid, dtype=np.float32), size, plane)
+            plane /= cover
         np.clip(plane, 0, BRIGHTEST * divisor, out=plane)
         plane *= 1 / divisor
     return Pixels(values, valid)

@@ -49,10 +49,19 @@ class Runtime:
             self.provider = self.provider or _best_provider()
             if self.provider != CPU and (results := self._try_gpu(self.provider, feed, outputs)):
                 return results
-            kind = threads, feed["image"].shape[2:] == (self._usual_px, self._usual_px)
-            if kind not in self._sessions:
-                self._sessions[kind] = self._open(CPU, *kind)
-        return _run(self._sessions[kind], feed, outputs)
+            session = self._cpu_session(threads, feed["image"].shape[2:] == (self._usual_px,) * 2)
+        return _run(session, feed, outputs)
+
+    def warm_up(self, threads: int) -> None:
+        """Open the session now. Memory that this frees is reused only by the thread that calls it."""
+        with self._lock:
+            if _best_provider() == CPU:
+                self._cpu_session(threads, self._usual_px is not None)
+
+    def _cpu_session(self, threads: int, has_usual_size: bool) -> Any:
+        if (threads, has_usual_size) not in self._sessions:
+            self._sessions[threads, has_usual_size] = self._open(CPU, threads, has_usual_size)
+        return self._sessions[threads, has_usual_size]
 
     def _try_gpu(self, provider: str, feed: Feed, outputs: Sequence[str]) -> list[NDArray[np.float32]] | None:
         try:

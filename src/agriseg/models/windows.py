@@ -96,6 +96,8 @@ class Segmentation:
         # A whole number of input pixels per cell of the network's coarsest grid keeps all windows in step.
         tall, wide = (max(1, round(s * model.card.size_multiple)) for s in ground_shrink(model.card, imagery))
         self._grid = WindowGrid(self._axis(imagery.height, tall), self._axis(imagery.width, wide))
+        if not self._grid.is_one_window:
+            model.warm_up()
         self.divisors = band_divisors(model.card.scaling, imagery, self.bands)
         outputs = ("logits", "gates") if gates else ("logits",)
         self._scorer = WindowScorer(model, self.divisors, (tall, wide), outputs, tta)
