@@ -147,6 +147,7 @@ def test_weights_that_cannot_be_had_are_never_replaced_by_random_ones(monkeypatc
         raise FileNotFoundError
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     network = build_network("msfunet-lite", Task(RGB, ("a", "b")))
     with pytest.raises(InputError, match="--no-pretrained"):
         load_imagenet(network)

@@ -1,7 +1,6 @@
 """Starting weights: ImageNet encoders, or an earlier model with other bands and classes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +9,12 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from agriseg.errors import InputError
+from agriseg.imagery.bands import RGB
+from agriseg.networks.hub import fetched
 from agriseg.networks.mit import is_nvidia_mit
 from agriseg.networks.network import Encoder, Network, State, invisible, visible
 from agriseg.networks.own import OwnNetwork
 
-COLOURS = ("red", "green", "blue")
 NVIDIA_MARK = "NVIDIA MiT, non-commercial"
 NVIDIA_TERMS = (
     "Non-commercial use only (research or evaluation): trained from NVIDIA's MiT weights, "
@@ -25,15 +25,18 @@ NVIDIA_TERMS = (
 def load_imagenet(network: Network, files: Sequence[Path] = ()) -> str:
     """Fill each encoder from the local file that fits it, else from the hub. Gives the weights' names."""
     local = {path: _read(path) for path in files}
-    fitting = [
-        (encoder, next((path for path, state in local.items() if _fit(encoder, state)), None))
-        for encoder in network.encoders()
-    ]
-    for path in set(local) - {path for _, path in fitting}:
-        names = " or ".join(sorted({encoder.name for encoder, _ in fitting}))
+    encoders = network.encoders()
+    paths = [next((path for path in local if _fit(encoder, local[path])), None) for encoder in encoders]
+    if unused := [path for path in local if path not in paths]:
+        names = " or ".join(sorted({encoder.name for encoder in encoders}))
         fix = f"Give timm's model.safetensors for {names}." if names else "It has no pretrained encoder."
-        raise InputError(f"{path}: these weights do not fit the network. {fix}")
-    sources = [_fill(encoder, found, local[found] if found else None) for encoder, found in fitting]
+        raise InputError(f"{unused[0]}: these weights do not fit the network. {fix}")
+    sources = []
+    for encoder, path in zip(encoders, paths, strict=True):
+        state = local[path] if path else _read(_download(encoder.name))
+        _fill(encoder, state)
+        name = path.name if path else f"timm/{encoder.name}"
+        sources.append(f"{name} ({NVIDIA_MARK})" if is_nvidia_mit(state) else name)
     return ", ".join(dict.fromkeys(sources)) or ("its own" if isinstance(network, OwnNetwork) else "random")
 
 
@@ -42,21 +45,18 @@ def terms_of(initial_weights: str) -> str:
     return NVIDIA_TERMS if NVIDIA_MARK in initial_weights else ""
 
 
-def _fill(encoder: Encoder, path: Path | None, given: State | None) -> str:
-    state = given or _read(_download(encoder.name))
+def _fill(encoder: Encoder, state: State) -> None:
     if not (fitted := _fit(encoder, state)):
         raise InputError(
             f"The weights of timm/{encoder.name} cannot be matched to these bands and this network. "
             "Choose another --encoder, or start from random weights with --no-pretrained."
         )
     encoder.module.load_state_dict(fitted, strict=False)
-    name = path.name if path else f"timm/{encoder.name}"
-    return f"{name} ({NVIDIA_MARK})" if is_nvidia_mit(state) else name
 
 
 def _read(path: Path) -> State:
     try:
-        if path.suffix not in (".pth", ".pt", ".bin"):
+        if path.suffix.lower() not in (".pth", ".pt", ".bin"):
             return load_file(path)
         saved = torch.load(path, map_location="cpu", weights_only=True)  # Tensors alone: no code runs.
         return {key: x for key, x in saved.get("state_dict", saved).items() if isinstance(x, Tensor)}
@@ -68,12 +68,8 @@ def _read(path: Path) -> State:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    with suppress(OSError):
-        return Path(hf_hub_download(f"timm/{name}", "model.safetensors", local_files_only=True))
     try:
-        return Path(hf_hub_download(f"timm/{name}", "model.safetensors"))
+        return fetched(f"timm/{name}", "model.safetensors")
     except Exception as error:  # Whatever the network library raises, the way out is the same.
         raise InputError(
             f"The pretrained encoder timm/{name} cannot be downloaded from huggingface.co. Go online, give "
@@ -92,7 +88,7 @@ def _fit(encoder: Encoder, published: State) -> dict[str, Tensor]:
         tensor = offered.get(key.replace("_", "."))
         if tensor is None:
             return {}
-        if own is encoder.stem.weight and tensor.shape[1:2] == (len(COLOURS),):
+        if own is encoder.stem.weight and tensor.shape[1:2] == (len(RGB),):
             tensor = _kernels_for(encoder.bands, tensor)
         if tensor.shape != own.shape:
             return {}
@@ -105,7 +101,7 @@ def _kernels_for(bands: Sequence[str], colour_kernels: Tensor) -> Tensor:
 
     Invisible bands that are stacked with visible ones share a copy of red's.
     """
-    own = dict(zip(COLOURS, colour_kernels.unbind(1), strict=True))
+    own = dict(zip(RGB, colour_kernels.unbind(1), strict=True))
     none = torch.zeros_like(own["red"])
     takers = visible(bands) or bands
     spare = sum((kernel for colour, kernel in own.items() if colour not in bands), none) / len(takers)
@@ -124,16 +120,15 @@ def transfer(earlier: Network, network: Network, classes: Sequence[str]) -> None
     old_readers, own_readers = _readers(earlier), _readers(network)
     for key in own_state.keys() & old_state.keys():
         old, own = old_state[key], own_state[key]
-        if key not in own_readers and old.shape[1:] != own.shape[1:]:
-            continue  # It belongs to a stream, or to a set of classes, that has changed.
-        if key.startswith("classifier."):
-            _copy_by_name(old, earlier.task.channel_names, own, channels)
-        elif key not in own_readers:
-            if old.shape == own.shape:
-                own.copy_(old)
-        elif set(old_readers[key]) & set(own_readers[key]):
-            own.zero_()  # A new band starts with no say.
-            _copy_by_name(old.transpose(0, 1), old_readers[key], own.transpose(0, 1), own_readers[key])
+        if key in own_readers:
+            if set(old_readers[key]) & set(own_readers[key]):
+                own.zero_()  # A new band starts with no say.
+                _copy_by_name(old.transpose(0, 1), old_readers[key], own.transpose(0, 1), own_readers[key])
+        elif key.startswith("classifier."):
+            if old.shape[1:] == own.shape[1:]:
+                _copy_by_name(old, earlier.task.channel_names, own, channels)
+        elif old.shape == own.shape:  # Any other belongs to a stream that has changed.
+            own.copy_(old)
 
 
 def _readers(network: Network) -> dict[str, Sequence[str]]:
