@@ -133,7 +133,7 @@ def test_only_new_seeds_and_networks_are_trained(finished):
     finished.edit("study.toml", "[5]", "[1]")
     finished.edit("study.toml", "}]", '}, { name = "Plain", arch = "my_networks:linear", augment = false }]')
     result, trained = finished.run()
-    assert (len(trained), result.reused, list(result.networks)) == (1, 2, ["Linear", "Renamed", "Plain"])
+    assert (len(trained), result.skipped, list(result.networks)) == (1, 2, ["Linear", "Renamed", "Plain"])
     assert result.networks["Plain"].runs[1].settings["recipe"]["flips"] is False
 
 
@@ -149,7 +149,7 @@ def test_only_new_seeds_and_networks_are_trained(finished):
 def test_a_change_makes_its_runs_stale(finished, monkeypatch, name, old, new, stale):
     monkeypatch.setattr(comparing, "estimate", lambda *_: [])
     finished.edit(name, old, new)
-    assert finished.run(dry_run=True)[0].reused == 4 - stale
+    assert finished.run(dry_run=True)[0].skipped == 4 - stale
 
 
 def test_a_new_test_set_is_scored_without_training(finished):

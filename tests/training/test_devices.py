@@ -17,7 +17,7 @@ from agriseg.imagery.bands import RGB
 from agriseg.jobs.batch import core_count
 from agriseg.networks.network import Task
 from agriseg.networks.registry import build_network
-from agriseg.training import feed, tiles, train
+from agriseg.training import feed, pool, tiles, train
 from agriseg.training.devices import Device, choose_device
 from agriseg.training.losses import total_loss
 from agriseg.training.team import Team
@@ -71,7 +71,7 @@ def test_no_tensor_of_a_pass_stays_behind_on_the_cpu(name):
 
 @pytest.mark.parametrize("epochs", [None, 1])
 def test_batches_cut_ahead_on_threads_are_the_same(data, monkeypatch, epochs):
-    monkeypatch.setattr(tiles, "POOL_BYTES", 2.5 * 64 * 64 * 8)
+    monkeypatch.setattr(pool, "POOL_BYTES", 2.5 * 64 * 64 * 8)
     monkeypatch.setattr(feed, "core_count", lambda: 4)
     regions = split(open_dataset(data, classes=CLASSES), share=0).train
     recipe = replace(QUICK["recipe"], epochs=epochs)
@@ -85,7 +85,7 @@ def test_batches_cut_ahead_on_threads_are_the_same(data, monkeypatch, epochs):
 
 def test_one_thread_holds_for_every_library_until_the_run_ends(data):
     def counts():
-        blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        blas = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
         return [torch.get_num_threads(), cv2.getNumThreads(), core_count(), *blas]
 
     before, during = counts(), set()

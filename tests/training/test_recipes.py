@@ -22,9 +22,10 @@ from agriseg.training.crops import crop_each
 from agriseg.training.losses import class_loss, total_loss
 from agriseg.training.optimiser import freeze_early_layers, make_optimisers, rate_factor
 from agriseg.training.passes import plan_passes
+from agriseg.training.pool import Rounds
 from agriseg.training.recipe import RECIPES, Recipe
 from agriseg.training.team import Team
-from agriseg.training.tiles import Rounds, TileReader
+from agriseg.training.tiles import TileReader
 
 LEAF = Task(RGB, ("background", "leaf"))
 CPU = devices.Device(torch.device("cpu"))
@@ -189,3 +190,18 @@ def test_the_clock_cuts_a_huge_batch_short(data):
 def test_an_unknown_recipe_lists_the_known(tmp_path):
     with pytest.raises(agriseg.InputError, match="Choose from: agrifusion"):
         agriseg.train(tmp_path / "absent", tmp_path / "m.agriseg", recipe="unet")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"batch": 0},
+        {"photo_side_px": 0},
+        {"learning_rate": -1},
+        {"blur_share": 10},
+        {"magnification": (0, 2)},
+    ],
+)
+def test_an_impossible_setting_is_named(setting):
+    with pytest.raises(agriseg.InputError, match=f"{next(iter(setting))} must be"):
+        Recipe(**setting)

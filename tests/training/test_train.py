@@ -19,6 +19,7 @@ from agriseg.simulation.field_demo import write_demo_field
 from agriseg.training import feed, loop, start, tiles
 from agriseg.training.labels import names_in
 from agriseg.training.losses import class_loss
+from agriseg.training.pool import Pool
 
 
 @pytest.mark.parametrize(
@@ -109,9 +110,9 @@ def test_fine_tuning_takes_new_classes_and_outputs(data):
 
 
 def test_data_larger_than_the_pool_takes_turns(data, monkeypatch):
-    monkeypatch.setattr(tiles, "POOL_BYTES", 2.5 * 64 * 64 * 8)
+    monkeypatch.setattr("agriseg.training.pool.POOL_BYTES", 2.5 * 64 * 64 * 8)
     regions = split(open_dataset(data), share=0).train
-    pools = list(islice(tiles.Pool(tiles.TileReader(CARD), regions, seed=0).turns(1, 0, workers=2), 6))
+    pools = list(islice(Pool(tiles.TileReader(CARD), regions, seed=0).turns(1, 0, workers=2), 6))
     assert {len(pool.tiles) for pool in pools} == {2}
     assert len({tile.name for pool in pools for tile in pool.tiles}) == 6
 
@@ -241,6 +242,7 @@ def test_a_third_of_the_data_is_scored_first_and_then_trained_on(tmp_path):
     scored = [row for row in whole.curve if "miou" in row]
     assert scored[-1]["step"] == 8 and whole.curve[-1]["step"] == 20
     assert whole.card.scores["validation_miou"] == pytest.approx(scored[-1]["miou"])
+    assert whole.log.read_text("utf-8").startswith("step,seconds,loss,miou")
 
 
 def test_a_run_carries_on_after_the_validation_data_has_joined(tmp_path, monkeypatch):

@@ -45,12 +45,12 @@ def compare(
             threads=threads,
             scheduler=scheduler,
             progress=progress,
-            notify=lambda line: print(line, flush=True),
+            notify=typer.echo,
         )
     for note in result.notes:
         typer.echo(f"Note: {note}")
-    if result.reused:
-        typer.echo(f"Kept {result.reused} finished run(s).")
+    if result.skipped:
+        typer.echo(f"Kept {result.skipped} finished run(s).")
     if dry_run:
         _show_estimates(result.estimates)
         return

@@ -86,7 +86,7 @@ def train(
             device=device,
             threads=threads,
             progress=progress,
-            notify=lambda note: print(f"Note: {note}", flush=True),
+            notify=lambda note: typer.echo(f"Note: {note}"),
         )
     if not result.is_writer:
         return

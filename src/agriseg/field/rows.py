@@ -8,8 +8,7 @@ import numpy as np
 
 from agriseg.field.row_gaps import RowGaps
 from agriseg.imagery.pixels import Window
-from agriseg.models.prepare import resize
-from agriseg.models.rows import CELL_M, NARROWEST_M, TILE_CELLS, WIDEST_M, find_rows
+from agriseg.models.rows import CELL_M, NARROWEST_M, TILE_CELLS, WIDEST_M, grow_in_rows
 from agriseg.models.windows import LARGEST_WINDOW_PX, Segmentation
 
 SMALLEST_SCENE_M = 2.5
@@ -22,12 +21,6 @@ UNCHECKED_NOTE = (
     "The image is too small, or of unknown scale, to check for crop rows. Crop and weed were told apart by "
     "the plants' look alone, which is less sure."
 )
-
-_ENOUGH_TILES_WITH_ROWS = 3
-_MOST_GROWN_TILES, _MOST_TILES = 16, 48
-_LEAST_COVER = 0.005
-_LEAST_SHARE_WITH_ROWS = 1 / 3
-"""Of the tiles that have plants. Headlands have no rows; a strip of maize beside cereals is too little."""
 
 
 @dataclass(frozen=True)
@@ -45,29 +38,12 @@ class RowFigures:
 
 
 def shows_rows(segmentation: Segmentation, pixel_sides_m: tuple[float, float] | None) -> bool | None:
-    """Judge by tiles from all over the scene. A field of rows is recognised after a few."""
+    """Judge by tiles from all over the scene."""
     shape = segmentation.imagery.height, segmentation.imagery.width
     if pixel_sides_m is None or np.multiply(shape, pixel_sides_m).min() < SMALLEST_SCENE_M:
         return None
-    seen = grown = with_rows = 0
-    for window in _spread_tiles(shape, pixel_sides_m):
-        plants = segmentation.plants_in(window)
-        if plants is None:
-            continue
-        rows, cols = (
-            np.rint(np.multiply(plants.shape, pixel_sides_m) / CELL_M).clip(1, TILE_CELLS).astype(int)
-        )
-        cover = resize(plants.astype(np.float32), (rows, cols))
-        has_rows = find_rows(cover) is not None
-        seen, with_rows = seen + 1, with_rows + has_rows
-        grown += has_rows or bool(cover.mean() >= _LEAST_COVER)
-        if (
-            with_rows >= max(_ENOUGH_TILES_WITH_ROWS, grown / 2)
-            or grown == _MOST_GROWN_TILES
-            or seen == _MOST_TILES
-        ):
-            break
-    return with_rows >= max(1, _LEAST_SHARE_WITH_ROWS * grown)
+    tiles = map(segmentation.plants_in, _spread_tiles(shape, pixel_sides_m))
+    return grow_in_rows((plants for plants in tiles if plants is not None), pixel_sides_m)
 
 
 def _spread_tiles(shape: tuple[int, int], pixel_sides_m: Sequence[float]) -> Iterator[Window]:

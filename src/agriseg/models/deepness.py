@@ -5,6 +5,7 @@ Deepness feeds square tiles of band values divided by 255, and expects probabili
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 from onnx import compose, helper, numpy_helper, parser, utils
 
 from agriseg.errors import InputError
-from agriseg.imagery.bands import VISIBLE, band_names
+from agriseg.imagery.bands import VISIBLE, band_names, in_order
 from agriseg.jobs.batch import PathLike
 from agriseg.jobs.outputs import whole
 from agriseg.models.card import Card
@@ -103,7 +104,7 @@ def _bands_taken(model: Model, bands: Sequence[str] | None) -> tuple[str, ...]:
     if bands is None:
         # Deepness takes a layer's first bands, and would feed a colour mosaic's alpha as near-infrared.
         return tuple(band for band in card.bands if band in VISIBLE or band not in card.optional_bands)
-    names = band_names(bands)
+    names = band_names(in_order(bands) or ())
     model.usable_bands(names, "--bands")
     if unknown := [band for band in names if band not in card.bands]:
         raise InputError(
@@ -125,9 +126,8 @@ def _wrapped(network: onnx.ModelProto, card: Card, bands: Sequence[str], tile_px
     after = f'logits = Identity("network/logits") {_TO_PROBABILITIES}'
     tile = f"float[1, {len(bands)}, {tile_px}, {tile_px}] tile"
     probabilities = f"float[1, {len(card.classes)}, {tile_px}, {tile_px}] probabilities"
-    graph, ending = (
-        parser.parse_graph(f"agriseg ({tile}) => ({probabilities}) {{{x}}}") for x in (before, after)
-    )
+    header = f"agriseg ({tile}) => ({probabilities})"
+    graph, ending = (parser.parse_graph(f"{header} {{{body}}}") for body in (before, after))
     graph.node.extend([*core.node, *ending.node])
     scale = (
         _lattice_constants(bands, tile_px) if by_scene else _floats(full_scale=card.scaling.full_scale / 255)
@@ -186,7 +186,7 @@ def _metadata(card: Card, bands: Sequence[str], tile_px: int) -> dict[str, objec
         **resolution,
         "tile_size": tile_px,  # Deepness reads this name, and documents the next.
         "tiles_size": tile_px,
-        "tiles_overlap": -(-200 * card.margin_px // tile_px),
+        "tiles_overlap": math.ceil(100 * 2 * card.margin_px / tile_px),
         "seg_thresh": 0.0,
         "seg_small_segment": 0,
         "bands": list(bands),

@@ -1,10 +1,14 @@
 """Crop rows in a map of plant cover: their direction and spacing, from the peak in its spectrum."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
+
+from agriseg.models.prepare import resize
 
 SOIL, CROP, WEED = range(3)
 """The classes of a model that needs rows."""
@@ -23,6 +27,12 @@ _LEAST_PROMINENCE = 18.0
 _LEAST_SHARPNESS = 3.0
 """The peak's power over that of other spacings in the same direction. A single strip of weeds gives 1."""
 
+_ENOUGH_TILES_WITH_ROWS = 3
+_MOST_GROWN_TILES, _MOST_TILES = 16, 48
+_LEAST_GROWN_COVER = 0.005
+_LEAST_SHARE_WITH_ROWS = 1 / 3
+"""Of the tiles that have plants. Headlands have no rows; a strip of maize beside cereals is too little."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -37,6 +47,20 @@ class Rows:
     @property
     def across(self) -> complex:
         return self.wave / abs(self.wave)
+
+
+def grow_in_rows(tiles: Iterable[NDArray[np.bool_]], pixel_sides_m: tuple[float, float]) -> bool:
+    """Judge a field by the plants in tiles of up to TILE_CELLS. One with rows is known after a few."""
+    grown = with_rows = 0
+    for plants in islice(tiles, _MOST_TILES):
+        cells = np.rint(np.multiply(plants.shape, pixel_sides_m) / CELL_M).clip(1, TILE_CELLS)
+        cover = resize(plants.astype(np.float32), (int(cells[0]), int(cells[1])))
+        has_rows = find_rows(cover) is not None
+        with_rows += has_rows
+        grown += has_rows or bool(cover.mean() >= _LEAST_GROWN_COVER)
+        if with_rows >= max(_ENOUGH_TILES_WITH_ROWS, grown / 2) or grown == _MOST_GROWN_TILES:
+            break
+    return with_rows >= max(1, _LEAST_SHARE_WITH_ROWS * grown)
 
 
 def find_rows(cover: NDArray[np.float32]) -> Rows | None:

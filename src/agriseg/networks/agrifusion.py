@@ -59,11 +59,12 @@ class AgriFusion(Network):
         usual = MiT if visible(first) else _resnet18
         main = TimmEncoder(encoder, first) if encoder else usual(first)
         self.crop_px = main.tile_px or self.crop_px
+        strides = [4, 8, 16, 32] if variant.as_drawn else [8, 16, 32]
         self.branches = Branches(
             task.bands,
             main,
             _resnet18(other) if other else None,
-            {s: width if other else None for s, width in ALIGNED_WIDTHS.items() if s > 4 or variant.as_drawn},
+            {stride: ALIGNED_WIDTHS[stride] if other else None for stride in strides},
             fusion=variant.fusion or "aff",
             align_second=not variant.as_drawn,
             local=False,

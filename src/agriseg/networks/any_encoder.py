@@ -12,6 +12,9 @@ from agriseg.errors import InputError
 from agriseg.networks.encoders import Backbone
 from agriseg.networks.network import Encoder
 
+PYRAMID = (2, 4, 8, 16, 32)
+"""The strides of a U-Net on a timm encoder."""
+
 
 def require_timm_name(name: str) -> None:
     # timm would also take "hf-hub:..." and "local-dir:...", which a model's card must not be able to open.
@@ -19,6 +22,11 @@ def require_timm_name(name: str) -> None:
         raise InputError(
             f"timm has no encoder called {name!r}. Give a name from timm.list_pretrained(), such as resnet34."
         )
+
+
+def _nearest_stage(own_strides: Sequence[int], wanted: int) -> int:
+    deepest_first = reversed(range(len(own_strides)))
+    return min(deepest_first, key=lambda stage: abs(math.log(own_strides[stage] / wanted)))
 
 
 class TimmEncoder(Backbone):
@@ -37,8 +45,7 @@ class TimmEncoder(Backbone):
             ) from error
         self.body = body
         own_strides, own_widths = body.feature_info.reduction(), body.feature_info.channels()
-        deepest_first = range(len(own_strides))[::-1]
-        self.picks = [min(deepest_first, key=lambda i: abs(math.log(own_strides[i] / s))) for s in strides]
+        self.picks = [_nearest_stage(own_strides, stride) for stride in strides]
         self.strides, self.widths = strides, [own_widths[i] for i in self.picks]
         about = body.pretrained_cfg
         self.name = about.get("hf_hub_id", name).removeprefix("timm/")

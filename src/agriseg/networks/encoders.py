@@ -7,7 +7,7 @@ import timm
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from agriseg.networks.layers import conv_relu
+from agriseg.networks.layers import conv_relu, stage_maps
 from agriseg.networks.network import Encoder, State
 
 
@@ -46,8 +46,8 @@ class Mobile(Backbone):
         self.strides = (4, 8, 16, 32)[: len(self.widths)]
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        x = stem = self.bn1(self.conv_stem(F.avg_pool2d(x, 2) if self.halved else x))
-        stages = [x := stage(x) for stage in self.blocks]
+        stem = self.bn1(self.conv_stem(F.avg_pool2d(x, 2) if self.halved else x))
+        stages = stage_maps(self.blocks, stem)
         return [stem, *stages] if self.halved else stages
 
     def published(self) -> list[Encoder]:
@@ -64,28 +64,30 @@ class Vgg(Backbone):
     ) -> None:
         super().__init__(bands)
         self.name, self.widths, self.known = name, widths, known
-        self.stages: Any = nn.ModuleList(
-            nn.Sequential(
-                *(layer for i in range(depth) for layer in conv_relu(width if i else inputs, width))
-            )
-            for inputs, width, depth in zip([len(bands), *widths], widths, depths, strict=False)
-        )
+        self.stages: Any = nn.ModuleList()
+        for inputs, width, depth in zip([len(bands), *widths], widths, depths, strict=False):
+            stage = conv_relu(inputs, width)
+            for _ in range(depth - 1):
+                stage.extend(conv_relu(width, width))
+            self.stages.append(stage)
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        return [x := stage(F.max_pool2d(x, 2) if depth else x) for depth, stage in enumerate(self.stages)]
+        return stage_maps(self.stages, x, pooled=True)
 
     def published(self) -> list[Encoder]:
         return [Encoder(self.name, self.stages[: self.known], self.stages[0][0], self.bands, self._translate)]
 
     def _translate(self, published: State) -> State:
         """torchvision numbers all layers in one row, with a pooling layer after each stage."""
-        row = [f"{s}.{i}" for s, stage in enumerate(self.stages) for i in range(len(stage) + 1)]
-        return {
-            f"{own}.{kind}": published[key]
-            for number, own in enumerate(row)
-            for kind in ("weight", "bias")
-            if (key := f"features.{number}.{kind}") in published
-        }
+        row = [
+            f"{depth}.{place}" for depth, stage in enumerate(self.stages) for place in range(len(stage) + 1)
+        ]
+        state = {}
+        for number, own in enumerate(row):
+            for kind in ("weight", "bias"):
+                if f"features.{number}.{kind}" in published:
+                    state[f"{own}.{kind}"] = published[f"features.{number}.{kind}"]
+        return state
 
 
 def vgg13_deepened(bands: Sequence[str]) -> Vgg:

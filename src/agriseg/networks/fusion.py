@@ -65,11 +65,13 @@ class Branches(nn.Module):
         self.align_main = _aligners(main.width_at, aligned)
         self.align_second = _aligners(other, {s: aligned[s] if align_second else None for s in fused})
         widths = {stride: width or main.width_at[stride] for stride, width in aligned.items()}
-        gated, doubled = ([], fused) if fusion == "concatenate" else (fused, [])
-        self.gates = nn.ModuleDict(
-            {str(s): Aff(widths[s], Context(s if local else None), fusion) for s in gated}
-        )
-        self.widths = [2 * width if stride in doubled else width for stride, width in widths.items()]
+        self.gates = nn.ModuleDict()
+        for stride in fused:
+            if fusion == "concatenate":
+                widths[stride] *= 2
+            else:
+                self.gates[str(stride)] = Aff(widths[stride], Context(stride if local else None), fusion)
+        self.widths = list(widths.values())
 
     def forward(self, image: Tensor, present: Tensor) -> tuple[list[Tensor], Outputs]:
         """The fused maps from fine to coarse, and any mean gate as the output `gates`."""

@@ -1,5 +1,7 @@
 """Small layers that the networks share."""
 
+from collections.abc import Iterable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -26,6 +28,15 @@ def conv_relu(inputs: int, outputs: int) -> nn.Sequential:
 
 def enlarge(x: Tensor, factor: int, mode: str = "bilinear") -> Tensor:
     return x if factor == 1 else F.interpolate(x, scale_factor=float(factor), mode=mode)
+
+
+def stage_maps(stages: Iterable[nn.Module], x: Tensor, *, pooled: bool = False) -> list[Tensor]:
+    """Run stages one after another, with max-pooling between them if `pooled`, and keep each one's map."""
+    maps: list[Tensor] = []
+    for stage in stages:
+        x = stage(F.max_pool2d(x, 2) if pooled and maps else x)
+        maps.append(x)
+    return maps
 
 
 def _times(x: Tensor, factor: float) -> Tensor:

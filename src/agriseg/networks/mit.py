@@ -10,6 +10,7 @@ from timm.models.pvt_v2 import PyramidVisionTransformerV2
 from torch import Tensor, nn
 
 from agriseg.networks.encoders import Backbone
+from agriseg.networks.layers import stage_maps
 from agriseg.networks.network import Encoder, State
 
 DEPTHS = {"b1": (2, 2, 2, 2), "b3": (3, 4, 18, 3)}
@@ -53,8 +54,7 @@ class MiT(Backbone):
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        x = self.body.patch_embed(x)
-        return [x := stage(x) for stage in self.body.stages]
+        return stage_maps(self.body.stages, self.body.patch_embed(x))
 
     def published(self) -> list[Encoder]:
         stem = self.body.patch_embed.proj
@@ -87,9 +87,8 @@ def _from_nvidia(published: State) -> State:
             part, from_one, from_zero, rest = match.groups()
             stage = int(from_one) - 1 if from_one else int(from_zero)
             is_stem = part == "patch_embed" and stage == 0
-            state[f"patch_embed.{rest}" if is_stem else f"stages.{stage}.{_STAGE_PARTS[part]}.{rest}"] = (
-                tensor
-            )
+            place = "patch_embed" if is_stem else f"stages.{stage}.{_STAGE_PARTS[part]}"
+            state[f"{place}.{rest}"] = tensor
     for key in [key for key in state if ".attn.k." in key]:
         state[key.replace(".k.", ".kv.")] = torch.cat([state.pop(key), state.pop(key.replace(".k.", ".v."))])
     return state

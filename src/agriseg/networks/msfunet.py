@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from timm.layers.drop import DropPath
 from torch import Tensor, nn
 
-from agriseg.networks.any_encoder import TimmEncoder
+from agriseg.networks.any_encoder import PYRAMID, TimmEncoder
 from agriseg.networks.encoders import Backbone, Mobile, vgg13_deepened, vgg16
 from agriseg.networks.folding import ConvThenEnlarge
 from agriseg.networks.layers import (
@@ -203,19 +203,14 @@ class _Unet(Network):
         self.backbone = backbone
         self.size_multiple, self.crop_px = backbone.strides[-1], backbone.tile_px or self.crop_px
         self.pools_globally = not size.local or isinstance(backbone, TimmEncoder)
-        below = [backbone.widths[-1], *size.widths]
-        shapes = zip(
-            backbone.widths[-2::-1],
-            below,
-            [None, *below],
-            size.widths,
-            backbone.strides[-2::-1],
-            strict=False,
-        )
-        self.levels = nn.ModuleList(
-            CompactLevel(*shape, size) if variant.compact else Level(*shape, size, variant)
-            for shape in shapes
-        )
+        self.levels = nn.ModuleList()
+        below, far = backbone.widths[-1], None
+        for skip, stride, width in zip(
+            backbone.widths[-2::-1], backbone.strides[-2::-1], size.widths, strict=True
+        ):
+            shape = skip, below, far, width, stride, size
+            self.levels.append(CompactLevel(*shape) if variant.compact else Level(*shape, variant))
+            below, far = width, below
         self.classifier = nn.Conv2d(features, len(task.channel_names), 1)
 
     def decode(self, image: Tensor) -> Tensor:
@@ -236,7 +231,7 @@ class MsfUnet(_Unet):
 
     def __init__(self, task: Task, encoder: str | None = None, *, variant: Variant) -> None:
         usual = vgg16 if variant.compact else vgg13_deepened
-        backbone = TimmEncoder(encoder, task.bands, (2, 4, 8, 16, 32)) if encoder else usual(task.bands)
+        backbone = TimmEncoder(encoder, task.bands, PYRAMID) if encoder else usual(task.bands)
         super().__init__(task, backbone, PAPER, variant, PAPER.widths[-1])
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:

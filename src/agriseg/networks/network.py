@@ -11,6 +11,8 @@ from agriseg.imagery.bands import VISIBLE
 
 Outputs = dict[str, Tensor]
 State = Mapping[str, Tensor]
+PROBE_PX = 64
+"""The side of the blank image on which a network is run to learn about it."""
 INSTANCE_PLANES = 3
 """Where two leaves meet, and the step (rows, columns) to the leaf's centre."""
 
@@ -27,12 +29,12 @@ class Task:
     @property
     def planes(self) -> dict[str, int]:
         """Each output's channel count, in the order of the last layer's channels."""
-        wanted = {
-            "logits": len(self.classes),
-            "instances": INSTANCE_PLANES * self.instances,
-            "target": self.target,
-        }
-        return {name: int(count) for name, count in wanted.items() if count}
+        planes = {"logits": len(self.classes)}
+        if self.instances:
+            planes["instances"] = INSTANCE_PLANES
+        if self.target:
+            planes["target"] = 1
+        return planes
 
     @property
     def channel_names(self) -> list[str]:

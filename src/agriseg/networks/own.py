@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from agriseg.errors import InputError
-from agriseg.networks.network import Encoder, Network, Outputs, Task
+from agriseg.networks.network import PROBE_PX, Encoder, Network, Outputs, Task
 
 Factory = Callable[[Task], nn.Module]
 OWN_PREFIX = "own:"
-PROBE_PX = 64
 
 
 def name_of(factory: Factory) -> str:

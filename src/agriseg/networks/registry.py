@@ -31,24 +31,29 @@ class Entry:
     takes_encoder: bool = True
 
 
-def _named(size: str, variant: str) -> str:
-    return size if variant == "full" else f"{size}-{variant}"
+def _with_suffix(name: str, variant: str) -> str:
+    return name if variant == "full" else f"{name}-{variant}"
+
+
+def _agrifusions(name: str, network: Callable[..., Network]) -> dict[str, Entry]:
+    return {
+        _with_suffix(name, suffix): Entry(partial(network, variant=variant), variant.reads)
+        for suffix, variant in agrifusion.VARIANTS.items()
+    }
+
+
+def _msfunets(name: str, network: Callable[..., Network]) -> dict[str, Entry]:
+    return {
+        _with_suffix(name, suffix): Entry(partial(network, variant=variant))
+        for suffix, variant in msfunet.VARIANTS.items()
+    }
 
 
 ARCHITECTURES: dict[str, Entry] = {
-    **{
-        _named(size, name): Entry(partial(network, variant=variant), variant.reads)
-        for size, network in {
-            "agrifusion": agrifusion.AgriFusion,
-            "agrifusion-lite": agrifusion.AgriFusionLite,
-        }.items()
-        for name, variant in agrifusion.VARIANTS.items()
-    },
-    **{
-        _named(size, name): Entry(partial(network, variant=variant))
-        for size, network in {"msfunet": msfunet.MsfUnet, "msfunet-lite": msfunet.MsfUnetLite}.items()
-        for name, variant in msfunet.VARIANTS.items()
-    },
+    **_agrifusions("agrifusion", agrifusion.AgriFusion),
+    **_agrifusions("agrifusion-lite", agrifusion.AgriFusionLite),
+    **_msfunets("msfunet", msfunet.MsfUnet),
+    **_msfunets("msfunet-lite", msfunet.MsfUnetLite),
     "segformer-b1": Entry(partial(SegFormer, size="b1", embedding=256), visible_if_any),
     "segformer-b3": Entry(partial(SegFormer, size="b3", embedding=768), visible_if_any),
     "deeplabv3": Entry(partial(DeepLab, plus=False), visible_if_any),

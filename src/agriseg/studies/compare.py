@@ -30,14 +30,14 @@ from agriseg.training.team import Team
 
 @dataclass(frozen=True)
 class Comparison:
-    """`reused` counts the runs that were already finished. A dry run gives `estimates` and no tables."""
+    """`skipped` counts the runs that were already finished. A dry run gives `estimates` and no tables."""
 
     report: Path | None = None
     networks: dict[str, NetworkResult] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    reused: int = 0
+    skipped: int = 0
     failures: list[Failure] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
 
@@ -87,16 +87,16 @@ def compare(
         # Seed by seed, so that a study that is cut short has something of every network.
         jobs = {job.run: job for job in (Job(setup, seed) for seed in wanted.seeds for setup in setups)}
         missing = [job for run, job in jobs.items() if not is_finished(folder, run, index.tests)]
-        reused = len(jobs) - len(missing)
+        skipped = len(jobs) - len(missing)
         runner = Runner(parts, index.tests, folder.absolute(), device, threads, progress)
         if dry_run:
-            return Comparison(notes=index.notes, reused=reused, estimates=estimate(runner, setups, missing))
+            return Comparison(notes=index.notes, skipped=skipped, estimates=estimate(runner, setups, missing))
         _save_plan(folder, index, digests, parts)
         failures = _run(runner, missing, executor, notify)
     if len(failures) == len(jobs):
         raise InputError(failures[0].message)
     return replace(
-        _tabulate(folder, folder, retime, progress, is_fresh=True), reused=reused, failures=failures
+        _tabulate(folder, folder, retime, progress, is_fresh=True), skipped=skipped, failures=failures
     )
 
 

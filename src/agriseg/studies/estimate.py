@@ -86,6 +86,5 @@ def _scoring_seconds(model: Model, data: Dataset) -> float:
     scored_at = [time.perf_counter()]
     score(model, few, lambda task, share: scored_at.append(time.perf_counter()))
     first = int(len(few.test) > 1)  # The first image also loads the network.
-    return (
-        (scored_at[-1] - scored_at[first]) * sum(pixels.values()) / sum(pixels[s] for s in few.test[first:])
-    )
+    timed_pixels = sum(pixels[sample] for sample in few.test[first:])
+    return (scored_at[-1] - scored_at[first]) * sum(pixels.values()) / timed_pixels

@@ -50,10 +50,9 @@ def _gap(name: str, metric: str, own: Scored, reference: Scored, index: Index) -
     a, b = own.spread(metric), reference.spread(metric)
     assert a and b
     shared = [seed for seed in own.seeds if seed in reference.seeds]
+    pairs = [[each.metrics[metric][seed] for seed in shared] for each in (own, reference)]
     tests: dict[SeedTest, TTest | None] = {
-        "paired": paired_test(
-            *([each.metrics[metric][seed] for seed in shared] for each in (own, reference))
-        ),
+        "paired": paired_test(*pairs),
         "student": student_test(a, b),
         "welch": welch_test(a, b),
     }

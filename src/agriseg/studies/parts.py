@@ -70,7 +70,7 @@ def open_parts(study: Study) -> Parts:
     raise_if_spoiled(findings)
     notes = [finding.message for finding in findings]
     # Validation chooses among a run's weights, so it may hold no copy of a test image either.
-    copies = {copy for copy, _ in leaks(data)} | _copies_across_test(data) - set(data.test)
+    copies = {copy for copy, _ in leaks(data)} | (_copies_across_test(data) - set(data.test))
     train, validation = (
         tuple(s for s in part if s not in copies) for part in (data.samples, data.validation)
     )

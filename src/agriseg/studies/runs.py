@@ -1,12 +1,8 @@
 """One run: a network and a seed, trained and scored, here or on a cluster's worker."""
 
-import math
 import re
-import signal
 import threading
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +22,8 @@ from agriseg.studies.parts import Parts
 from agriseg.studies.setups import Setup
 from agriseg.studies.stored import Run, ScoredSet, Scores
 from agriseg.training.costs import gmac, parameter_count
+from agriseg.training.ctrl_c import on_ctrl_c
+from agriseg.training.log import curve
 
 _ONE_AT_A_TIME = threading.Lock()
 """Runs on two threads of a worker would draw from one random generator, and not repeat."""
@@ -93,10 +91,18 @@ class Runner:
     def _train(self, job: Job, folder: Path) -> Run:
         job.setup.require_unchanged()
         parameters, cost = _size_and_cost(job.setup.build())
-        with _ctrl_c_ends_the_study():
-            result = job.setup.train(
-                self.parts.training, folder / stored.MODEL, job.seed, self.device, self.threads, self.progress
-            )
+        try:
+            with on_ctrl_c(_stop):
+                result = job.setup.train(
+                    self.parts.training,
+                    folder / stored.MODEL,
+                    job.seed,
+                    self.device,
+                    self.threads,
+                    self.progress,
+                )
+        except _Stopped:
+            raise KeyboardInterrupt from None
         if result.interrupted:  # Fewer steps than the others had are no result.
             raise KeyboardInterrupt
         return Run(
@@ -107,7 +113,7 @@ class Runner:
             gmac=cost,
             seconds=result.seconds,
             device=result.device,
-            curves={key: _points(result.curve, key) for key in ("loss", "miou")},
+            curves={key: curve(result.curve, key) for key in ("loss", "miou")},
         )
 
 
@@ -120,10 +126,6 @@ def cause_of(error: Exception) -> str:
 
 def score(model: Model, data: Dataset, progress: Progress) -> Evaluation:
     return evaluate(model, data, classes=data.classes, outlines=True, progress=progress)
-
-
-def _points(log: Sequence[Mapping[str, float]], key: str) -> list[tuple[int, float]]:
-    return [(int(row["step"]), row[key]) for row in log if math.isfinite(row.get(key, math.nan))]
 
 
 def _size_and_cost(network: Network) -> tuple[int, float]:
@@ -149,18 +151,5 @@ class _Stopped(BaseException):
     """Ctrl-C, under a name that training does not take as a wish to finish early and drop its checkpoint."""
 
 
-@contextmanager
-def _ctrl_c_ends_the_study() -> Iterator[None]:
-    def stop(*_: object) -> None:
-        raise _Stopped
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGINT, stop)
-    try:
-        yield
-    except _Stopped:
-        raise KeyboardInterrupt from None
-    finally:
-        signal.signal(signal.SIGINT, before)
+def _stop() -> None:
+    raise _Stopped

@@ -12,8 +12,7 @@ from typing import Any
 from agriseg.datasets.sample import Dataset
 from agriseg.errors import InputError
 from agriseg.jobs.batch import Progress
-from agriseg.networks.network import Network, Task
-from agriseg.networks.own import PROBE_PX
+from agriseg.networks.network import PROBE_PX, Network, Task
 from agriseg.networks.registry import (
     Architecture,
     architecture_name,
@@ -132,15 +131,16 @@ def make_setup(study: Study, entrant: Entrant, modules: Path, parts: Parts, data
     # Epochs are counted with the study's own batch, so that every network gets the same steps.
     steps = study.steps or math.ceil((shared.epochs or 1) * len(parts.training.samples) / shared.batch)
     bands = bands_read(find_architecture(entrant, modules), parts.bands)
+    pretrained = entrant.pretrained
+    if pretrained is None:
+        pretrained = study.pretrained or bool(entrant.encoder_weights)
     return Setup(
         entrant,
         modules,
         Task(bands, parts.training.classes),
         recipe if entrant.augment else recipe.without_augmentation(),
         steps,
-        entrant.pretrained
-        if entrant.pretrained is not None
-        else study.pretrained or bool(entrant.encoder_weights),
+        pretrained,
         study.gsd_m,
         data,
     )

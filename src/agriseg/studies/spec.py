@@ -54,6 +54,10 @@ def _recipe_table(given: object) -> object:
     return {"base": given} if isinstance(given, str) else given
 
 
+def _entrant_table(given: object) -> object:
+    return given if isinstance(given, Mapping) else {"arch": given}
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Location = Annotated[Path, AfterValidator(_beside_study)]
@@ -105,19 +109,13 @@ class Entrant(_Table):
 
     @property
     def label(self) -> str:
-        return self.name or (
-            self.arch if isinstance(self.arch, str) else getattr(self.arch, "__name__", "own")
-        )
+        arch = self.arch if isinstance(self.arch, str) else getattr(self.arch, "__name__", "own")
+        return self.name or arch
 
 
 class Study(Source):
     title: Name = "Study"
-    networks: tuple[
-        Annotated[
-            Entrant, BeforeValidator(lambda given: given if isinstance(given, Mapping) else {"arch": given})
-        ],
-        ...,
-    ]
+    networks: tuple[Annotated[Entrant, BeforeValidator(_entrant_table)], ...]
     seeds: tuple[Seed, ...] = (0, 1, 2)
     steps: PositiveInt | None = None
     recipe: RecipeTable = {}
@@ -163,9 +161,16 @@ class Study(Source):
             raise ValueError(f"reference: {self.reference!r} is not one of: {', '.join(labels)}.")
         if not self.steps and not self.recipe_for().epochs:
             raise ValueError("it does not say how long to train. Add a line such as steps = 400.")
-        # Each of these raises if it cannot be read.
-        _ = self.shares, [*map(self.recipe_for, self.networks)], self.gsd_m, [t.gsd_m for t in self.tests]
+        self._require_readable()
         return self
+
+    def _require_readable(self) -> None:
+        """Each of these raises if it cannot be read."""
+        _ = self.shares
+        for entrant in self.networks:
+            self.recipe_for(entrant)
+        for source in (self, *self.tests):
+            _ = source.gsd_m
 
 
 def read_study(source: Path | Mapping[str, Any], data: Path | None = None) -> Study:

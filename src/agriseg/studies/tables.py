@@ -43,7 +43,9 @@ def make_tables(results: Results, gaps: Sequence[Gap]) -> list[Table]:
     for test in results.index.tests:
         is_main = test is results.index.tests[0]
         where = "" if is_main else f" on {test.name}"
-        tables += [_scores(results, test, where)] + [_costs(results)] * is_main
+        tables.append(_scores(results, test, where))
+        if is_main:
+            tables.append(_costs(results))
         for metric in COMPARED:
             if own := [gap for gap in gaps if (gap.test, gap.metric) == (test.name, metric)]:
                 tables.append(_gaps(results, own, where))
@@ -174,4 +176,6 @@ def _range(ends: tuple[float, float] | None, sign: str) -> str:
 
 
 def _p(p: float | None) -> str:
-    return ABSENT if p is None else f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"
+    if p is None:
+        return ABSENT
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"

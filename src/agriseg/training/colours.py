@@ -16,13 +16,13 @@ from agriseg.training.recipe import Recipe
 def recolour(pixels: Pixels, bands: Sequence[str], recipe: Recipe, random: np.random.Generator) -> Pixels:
     values = pixels.values
     if recipe.contrast and pixels.valid.any():
-        factor, mean = math.exp(random.uniform(-1, 1) * recipe.contrast), values.mean(0)[pixels.valid].mean()
+        factor = math.exp(random.uniform(-1, 1) * recipe.contrast)
+        mean = values.mean(0)[pixels.valid].mean()
         values = np.clip(mean + factor * (values - mean), 0, BRIGHTEST)
     if (recipe.hue or recipe.saturation) and set(RGB) <= set(bands):
         colours, values = [bands.index(band) for band in RGB], values.copy()
-        values[colours] = _tinted(
-            values[colours], *1 + random.uniform(-1, 1, 2) * [recipe.hue, recipe.saturation]
-        )
+        hue_gain, saturation_gain = 1 + random.uniform(-1, 1, 2) * [recipe.hue, recipe.saturation]
+        values[colours] = _tinted(values[colours], hue_gain, saturation_gain)
     return Pixels(values, pixels.valid)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -15,11 +16,32 @@ from agriseg.models.card import Card
 from agriseg.models.instances import instance_truth
 from agriseg.models.prepare import BRIGHTEST, network_input
 from agriseg.training.colours import recolour
+from agriseg.training.pool import Pool
 from agriseg.training.recipe import Recipe
-from agriseg.training.tiles import STEPS_PER_UNIT, Pool, Tile
+from agriseg.training.tiles import STEPS_PER_UNIT, Tile
 
 Crop = dict[str, NDArray[Any]]
 WHOLE_VIEW_SHARE = 0.55
+
+
+@dataclass(frozen=True)
+class _View:
+    """Cuts one crop from each of a tile's planes. `to_tile` is the affine map from its (x, y)."""
+
+    to_tile: NDArray[np.float64]
+    side_px: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.side_px, self.side_px
+
+    def values(self, plane: NDArray[Any]) -> NDArray[Any]:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, self.to_tile, self.size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    def ids(self, plane: NDArray[Any], outside: int) -> NDArray[Any]:
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, self.to_tile, self.size, flags=flags, borderValue=outside)
 
 
 def draw_batch(
@@ -64,46 +86,43 @@ def _weighted(weights: NDArray[Any], random: np.random.Generator) -> int:
 
 
 def _crop(tile: Tile, spot: NDArray[Any], card: Card, recipe: Recipe, random: np.random.Generator) -> Crop:
-    size = (recipe.crop_px, recipe.crop_px)
     # Which leaf is the main one shows only in the whole photo.
     whole = "target" in card.outputs and tile.is_contested and random.random() < WHOLE_VIEW_SHARE
-    to_tile = _placement(tile.valid.shape, spot, recipe, random, whole=whole)
-
-    def cut(plane: NDArray[Any], outside: int, method: int = cv2.INTER_NEAREST) -> NDArray[Any]:
-        border = cv2.BORDER_CONSTANT if method == cv2.INTER_NEAREST else cv2.BORDER_REPLICATE
-        flags = method | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(plane, to_tile, size, flags=flags, borderMode=border, borderValue=outside)
-
+    view = _View(_placement(tile.valid.shape, spot, recipe, random, whole=whole), recipe.crop_px)
     bands = [cv2.GaussianBlur(band, (3, 3), 0.6) for band in tile.values] if whole else tile.values
-    values = np.stack([cut(band, 0, cv2.INTER_LINEAR) for band in bands]).astype(np.float32)
-    valid = cut(tile.valid.view(np.uint8), 0) > 0
+    values = np.stack([view.values(band) for band in bands]).astype(np.float32)
+    valid = view.ids(tile.valid.view(np.uint8), outside=0) > 0
     pixels = recolour(Pixels(_relight(values, recipe, random), valid), card.bands, recipe, random)
-    image = network_input(pixels, card.bands, size)
-    present = np.array(
-        [b not in card.optional_bands or random.random() >= recipe.band_dropout for b in card.bands]
-    )
-    image[~present] = 0
-    classes = cut(tile.labels.classes, NODATA)
-    crop = {"image": image, "present": present.astype(np.float32), "classes": classes}
+    image = network_input(pixels, card.bands, view.size)
+    hidden = [band in card.optional_bands and random.random() < recipe.band_dropout for band in card.bands]
+    image[hidden] = 0
+    inputs = {"image": image, "present": 1 - np.array(hidden, np.float32)}
+    return inputs | _truth(tile, view, valid, card, shows_target=whole or not tile.is_contested)
+
+
+def _truth(tile: Tile, view: _View, valid: NDArray[np.bool_], card: Card, *, shows_target: bool) -> Crop:
+    labels = tile.labels
+    truth = {"classes": view.ids(labels.classes, outside=NODATA)}
+    unlabelled = valid & (truth["classes"] == NODATA)
     if tile.ground is not None:
-        crop["ground"] = np.where(valid & (classes == NODATA), cut(tile.ground.view(np.uint8), 0), NODATA)
-        crop["is_background"] = card.is_background
+        truth["ground"] = np.where(unlabelled, view.ids(tile.ground.view(np.uint8), outside=0), NODATA)
+        truth["is_background"] = card.is_background
     if "instances" in card.outputs:
-        ids = tile.labels.instances
-        leaves = np.zeros(size, np.uint16) if ids is None else cut(ids.astype(np.uint16), 0)
-        crop["instances"], crop["instance_weights"] = instance_truth(leaves, valid & (classes == NODATA))
+        leaves = np.zeros(view.size, np.uint16)
+        if labels.instances is not None:
+            leaves = view.ids(labels.instances.astype(np.uint16), outside=0)
+        truth["instances"], truth["instance_weights"] = instance_truth(leaves, unlabelled)
     if "target" in card.outputs:
-        target = tile.labels.target if whole or not tile.is_contested else None
-        crop["target"] = (
-            np.full(size, NODATA, np.uint8) if target is None else cut(target.view(np.uint8), NODATA)
-        )
-    return crop
+        truth["target"] = np.full(view.size, NODATA, np.uint8)
+        if shows_target and labels.target is not None:
+            truth["target"] = view.ids(labels.target.view(np.uint8), outside=NODATA)
+    return truth
 
 
 def _placement(
     shape: tuple[int, ...], spot: NDArray[Any], recipe: Recipe, random: np.random.Generator, *, whole: bool
 ) -> NDArray[np.float64]:
-    """The affine map from a crop's (x, y) to the tile's: near `spot`, and within the tile where it fits."""
+    """Where a crop lies: near `spot`, and within the tile where it fits."""
     scale = _tile_pixels_per_crop_pixel(recipe, random)
     turns = random.uniform(0, 4) if random.random() < recipe.turn_share else random.integers(4) * recipe.flips
     if whole:

@@ -1,6 +1,7 @@
 """The crops of each step. For a GPU they are cut ahead of time, on threads."""
 
 import itertools
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +13,10 @@ from agriseg.datasets.sample import Region
 from agriseg.jobs.batch import core_count, in_threads
 from agriseg.training.crops import crop_each, draw_batch
 from agriseg.training.devices import Device
+from agriseg.training.pool import Pool, Rounds
 from agriseg.training.recipe import Recipe
 from agriseg.training.team import Team
-from agriseg.training.tiles import Pool, Rounds, TileReader
+from agriseg.training.tiles import TileReader
 
 MOST_WORKERS = 8
 CROPS_PER_NEW_TILE = 8
@@ -54,13 +56,18 @@ class Feed:
     def _orders(self, first_step: int, places: Sequence[range]) -> Iterator[tuple[int, range, Cut]]:
         tiles, batch = self._tiles, self._recipe.batch
         if isinstance(tiles, Rounds):
-            for step, part in ((step, part) for step in itertools.count(first_step) for part in places):
-                yield step, part, partial(self._cut_in_turn, tiles, [step * batch + place for place in part])
-            return
-        pools = tiles.turns(-(-batch // CROPS_PER_NEW_TILE), first_step, self._workers)
-        for step, pool in enumerate(pools, first_step):
-            for part in places:
-                yield step, part, partial(draw_batch, pool, len(part), self._card, self._recipe)
+            for step in itertools.count(first_step):
+                for part in places:
+                    yield (
+                        step,
+                        part,
+                        partial(self._cut_in_turn, tiles, [step * batch + place for place in part]),
+                    )
+        else:
+            pools = tiles.turns(math.ceil(batch / CROPS_PER_NEW_TILE), first_step, self._workers)
+            for step, pool in enumerate(pools, first_step):
+                for part in places:
+                    yield step, part, partial(draw_batch, pool, len(part), self._card, self._recipe)
 
     def _cut_in_turn(
         self, rounds: Rounds, turns: list[int], random: np.random.Generator

@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,20 @@ from agriseg.jobs.batch import Progress
 from agriseg.models.card import Card
 from agriseg.scoring.confusion import Confusion
 from agriseg.training.checkpoint import Checkpoint
+from agriseg.training.ctrl_c import on_ctrl_c
 from agriseg.training.devices import fastest_kernels
 from agriseg.training.feed import Feed, Pass
 from agriseg.training.learner import Learner
+from agriseg.training.log import Log
 from agriseg.training.passes import plan_passes
 from agriseg.training.tiles import Tile
-from agriseg.training.validation import Validation, validate
+from agriseg.training.validation import SCORE_NAMES, Validation, validate
 
 CHECKPOINT_EVERY_S = 30
 MOST_VALIDATIONS = 10
 MOST_LOG_ROWS = 20
-TRAINING_PER_VALIDATION = 25
-"""Pixels trained on for each one validated, which keeps validation near 1% of the time."""
+TRAINING_PER_VALIDATION = 25 / 3
+"""Pixels trained on for each one validated, which keeps validation near 3% of the time."""
 OVERFIT_GAP = 0.05
 """The last weights are kept unless earlier ones scored this much higher: smaller gaps are noise."""
 MOST_BAD_STEPS = 20
@@ -62,10 +65,10 @@ class Trainer:
         self.places = plan_passes(self.network, self.recipe, learner.device, self.team)
         learner.counts_pairs = not held_out
         self.step, self.seconds = 0, 0.0
-        self.log: list[dict[str, float]] = []
-        self.best: dict[str, Any] = {"score": -1.0}
-        self.interrupted = self.resumed = False
-        self._losses: list[float] = []
+        self.log = Log()
+        self.interrupted = self.resumed = self.rejoined = False
+        self._best_score = -1.0
+        self._best_weights: dict[str, torch.Tensor] = {}
         self._bad_steps = 0
         self._asked_to_stop = False
 
@@ -73,7 +76,8 @@ class Trainer:
         """Leave the network with the weights to keep, also after Ctrl-C, and give their scores."""
         if state := self.team.leaders(checkpoint.load() if self.team.leads else None):
             self._restore(state)
-        with self.team.deferring_ctrl_c(self._ask_to_stop):
+        # Ctrl-C reaches each process at another moment, so it waits until all can stop at one step.
+        with on_ctrl_c(self._ask_to_stop) if self.team.size > 1 else nullcontext():
             try:
                 self._train(budget, checkpoint, progress, REJOIN_SHARE if self._feed_of_all else 1)
                 if self._feed_of_all and not self.interrupted:
@@ -93,16 +97,12 @@ class Trainer:
     def _ask_to_stop(self) -> None:
         self._asked_to_stop = True
 
-    @property
-    def rejoined(self) -> bool:
-        return "rejoined" in self.best
-
     def _rejoin(self, feed_of_all: Callable[[], Feed]) -> None:
         started = time.monotonic() - self.seconds
         if not self.rejoined:
-            self.best = {"score": -1.0}
+            self._best_score = -1.0
             self._record()
-            self.best["rejoined"] = True
+            self.rejoined = True
         del self.feed  # Two pools need not fit in memory.
         self.feed = feed_of_all()
         self.seconds, _ = self.team.largest(time.monotonic() - started, False)
@@ -123,7 +123,7 @@ class Trainer:
                 self._record()
                 validated_share = logged_share = share
             elif share - logged_share >= 1 / MOST_LOG_ROWS:
-                self._add_row({})
+                self.log.add_row(self.step, self.seconds, {})
                 logged_share = share
             self.seconds, stops = self.team.largest(time.monotonic() - started, self._asked_to_stop)
             self.interrupted = bool(stops)
@@ -144,23 +144,18 @@ class Trainer:
         self.step += 1
         self._bad_steps = self._bad_steps + 1 if loss is None else 0
         if loss is not None:
-            self._losses.append(loss)
+            self.log.losses.append(loss)
         elif self._bad_steps >= MOST_BAD_STEPS:
             raise InputError(
                 f"The loss was not a number in {MOST_BAD_STEPS} batches in a row, up to step {self.step}. "
                 "Check the images with `agriseg inspect`."
             )
 
-    @property
-    def _last_validated(self) -> dict[str, float]:
-        return next((row for row in reversed(self.log) if "miou" in row), {})
-
     def _has_earned_validation(self) -> bool:
-        trained = (
-            (self.step - self._last_validated.get("step", 0)) * self.recipe.batch * self.recipe.crop_px**2
-        )
+        steps = self.step - self.log.last_validated.get("step", 0)
+        trained_px = steps * self.recipe.batch * self.recipe.crop_px**2
         held_px = sum(held.valid.size for held in self.held_out)
-        return not self.rejoined and trained >= TRAINING_PER_VALIDATION * held_px / 3
+        return not self.rejoined and trained_px >= TRAINING_PER_VALIDATION * held_px
 
     def _validate(self) -> Validation | None:
         self.learner.take_leaders_weights()
@@ -169,19 +164,11 @@ class Trainer:
         with fastest_kernels(False):
             return validate(self.network, self.card, self.held_out, self.learner.device.place, self.team)
 
-    def _add_row(self, scores: dict[str, float]) -> None:
-        """Its loss is the mean since the row before."""
-        loss = float(np.mean(self._losses)) if self._losses else math.nan
-        if self.log and self.log[-1]["step"] == self.step:
-            loss = self.log.pop()["loss"]
-        self.log.append({"step": self.step, "seconds": self.seconds, "loss": loss, **scores})
-        self._losses = []
-
     def _record(self) -> Validation | None:
         result = self._validate()
-        self._add_row(result.scores if result else {})
-        if result and _overall(result) > self.best["score"]:
-            self.best = {"score": _overall(result), "weights": self._weights()}
+        self.log.add_row(self.step, self.seconds, result.scores if result else {})
+        if result and _overall(result) > self._best_score:
+            self._best_score, self._best_weights = _overall(result), self._weights()
         return result
 
     def _weights(self) -> dict[str, torch.Tensor]:
@@ -189,45 +176,50 @@ class Trainer:
 
     def _scores_before_rejoining(self) -> Validation | None:
         """The last weights are kept, but only those that never saw the held-out data can be scored on it."""
+        if not self._best_weights:
+            return None
         last = self._weights()
-        self.network.load_state_dict(self.best.get("weights", last))
-        result = self._validate() if "weights" in self.best else None
+        self.network.load_state_dict(self._best_weights)
+        result = self._validate()
         self.network.load_state_dict(last)
         return result
 
     def _settle(self) -> Validation | None:
         if self.rejoined:
-            if self._losses:
-                self._add_row({})
+            if self.log.losses:
+                self.log.add_row(self.step, self.seconds, {})
             return self._scores_before_rejoining()
         last = self._record()
-        if last and _overall(last) < self.best["score"] - (0 if self.interrupted else OVERFIT_GAP):
-            self.network.load_state_dict(self.best["weights"])
+        if last and _overall(last) < self._best_score - (0 if self.interrupted else OVERFIT_GAP):
+            self.network.load_state_dict(self._best_weights)
             return self._validate()
         return last
 
     def _status(self) -> str:
-        losses = self._losses[-20:] or [row["loss"] for row in self.log[-1:]]
-        recent = f", loss {np.mean(losses):.3f}" if losses else ""
-        names = {"miou": "mIoU", "sbd": "SBD"}
-        last = self._last_validated
-        scores = "".join(f", {shown} {last[name]:.1%}" for name, shown in names.items() if name in last)
+        parts = [f"Training: step {self.step}"]
+        if self.log.recent_loss is not None:
+            parts.append(f"loss {self.log.recent_loss:.3f}")
         if self.learner.recent_pairs:
-            scores = (
-                f", fit {Confusion(self.card.classes, np.sum(self.learner.recent_pairs, 0)).mean_recall:.1%}"
-            )
-        return f"Training: step {self.step}{recent}{scores}"
+            fit = Confusion(self.card.classes, np.sum(self.learner.recent_pairs, 0))
+            parts.append(f"fit {fit.mean_recall:.1%}")
+        scores = self.log.last_validated
+        parts += [f"{name} {scores[key]:.1%}" for key, name in SCORE_NAMES.items() if key in scores]
+        return ", ".join(parts)
 
     def _state(self) -> dict[str, Any]:
         return self.learner.state() | {
-            "progress": (self.step, self.seconds, self.log, self.best, self._losses)
+            "progress": (self.step, self.seconds, self.rejoined),
+            "best": (self._best_score, self._best_weights),
+            "log": asdict(self.log),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.learner.restore(state)
-        self.step, self.seconds, self.log, self.best, self._losses = state["progress"]
+        self.step, self.seconds, self.rejoined = state["progress"]
+        self._best_score, self._best_weights = state["best"]
+        self.log = Log(**state["log"])
         self.resumed = True
 
 
 def _overall(result: Validation) -> float:
-    return float(np.mean(list(result.scores.values())))
+    return fmean(result.scores.values())

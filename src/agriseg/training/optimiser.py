@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from agriseg.imagery.bands import VISIBLE
-from agriseg.networks.network import Network
+from agriseg.networks.network import PROBE_PX, Network
 from agriseg.training.recipe import Recipe
 
 MOMENTUM = 0.9
@@ -29,29 +29,37 @@ class Muon(torch.optim.Optimizer):
             self._move(group)
 
     def _move(self, group: dict[str, Any]) -> None:
-        alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+        alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - MOMENTUM)
-                alike[weight.shape].append((weight, weight.grad.lerp(velocity, MOMENTUM).flatten(1)))
-        for pairs in alike.values():
-            updates = _orthogonal(torch.stack([update for _, update in pairs]))
+                alike[weight.shape].append(weight)
+        for weights in alike.values():
+            updates = _orthogonal(torch.stack([self._with_momentum(weight) for weight in weights]))
             as_large_as_adams = 0.2 * max(updates.shape[1:]) ** 0.5
-            for (weight, _), update in zip(pairs, updates, strict=True):
+            for weight, update in zip(weights, updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * as_large_as_adams)
 
+    def _with_momentum(self, weight: Tensor) -> Tensor:
+        """Nesterov's update, as a matrix with a row for each output channel."""
+        assert weight.grad is not None
+        state = self.state[weight]
+        if not state:
+            state["velocity"] = torch.zeros_like(weight)
+        return weight.grad.lerp(state["velocity"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
+
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonal(matrices.mT).mT
+    if matrices.shape[1] < matrices.shape[2]:
+        return _orthogonal(matrices.mT.contiguous()).mT
     a, b, c = NEWTON_SCHULZ
-    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
+    x: Tensor = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
     for _ in range(4):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x  # type: ignore[no-any-return]
+        gram = x.mT @ x
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        polynomial.diagonal(dim1=1, dim2=2).add_(a)
+        x = x @ polynomial
+    return x
 
 
 def make_optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
@@ -99,10 +107,9 @@ def rate_factor(recipe: Recipe, share_done: float) -> float:
 @torch.no_grad()
 def freeze_early_layers(network: Network, stride: int) -> None:
     """Fix the colour encoders' convolutions up to `stride`. Kernels for other bands are not pretrained."""
-    side = 64
 
     def freeze_if_fine(conv: nn.Module, _: object, output: Tensor) -> None:
-        if output.shape[-1] * stride >= side:
+        if output.shape[-1] * stride >= PROBE_PX:
             conv.requires_grad_(False)
 
     hooks = [
@@ -112,6 +119,6 @@ def freeze_early_layers(network: Network, stride: int) -> None:
         for layer in encoder.module.modules()
         if isinstance(layer, nn.Conv2d)
     ]
-    network.eval()(torch.zeros(1, len(network.task.bands), side, side))
+    network.eval()(torch.zeros(1, len(network.task.bands), PROBE_PX, PROBE_PX))
     for hook in hooks:
         hook.remove()

@@ -1,15 +1,15 @@
 """A batch as passes through the network: shared among the processes, and small enough for the memory."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from agriseg.networks.network import Network
+from agriseg.networks.network import PROBE_PX, Network
 from agriseg.training.devices import Device
 from agriseg.training.recipe import Recipe
 from agriseg.training.team import Team
-
-PROBE_PX = 64
 
 
 def plan_passes(network: Network, recipe: Recipe, device: Device, team: Team) -> list[range]:
@@ -18,7 +18,8 @@ def plan_passes(network: Network, recipe: Recipe, device: Device, team: Team) ->
     A pass's crops depend only on its place, so the run is the same however many processes share the passes.
     """
     most = min(team.gather(recipe.crops_per_pass or _crops_that_fit(network, recipe.crop_px, device)))
-    count = min(recipe.batch, team.size * -(-recipe.batch // (team.size * most)))
+    passes_each = math.ceil(recipe.batch / (team.size * most))
+    count = min(recipe.batch, team.size * passes_each)
     parts = np.array_split(np.arange(recipe.batch), count)[team.rank :: team.size]
     return [range(part[0], part[-1] + 1) for part in parts]
 

@@ -50,22 +50,41 @@ def make_plan(
     most_side_px: int = Recipe.photo_side_px,
 ) -> Plan:
     """`of_leaves` says that single leaves are to be learned. A model to start from keeps what still fits."""
-    bands = tuple(sorted(images[0].bands, key=lambda band: (*RGB, band).index(band)))
+    found = images[0].bands
+    bands = (*(band for band in RGB if band in found), *(band for band in found if band not in RGB))
     _require_brightness(images[0], bands)
-    sizes = [image.gsd_m for image in images if image.gsd_m]
-    if gsd_m is None and sizes:
-        gsd_m = max(float(f"{np.median(sizes):.3g}"), (earlier and earlier.gsd_m) or 0)
+    gsd_m = gsd_m or _usual_gsd_m(images, earlier)
     photo_side_px = None
-    if gsd_m is None and bands == RGB and (earlier is None or earlier.photo_side_px):
-        side = float(np.median([math.sqrt(math.prod(image.shape)) for image in images]))
-        if earlier:
-            photo_side_px = earlier.photo_side_px
-        elif of_leaves or _thinnest_class_px(regions) * min(1, most_side_px / side) >= THINNEST_PX:
-            photo_side_px = int(np.clip(side, 64, most_side_px))
-    lite = "msfunet-lite" if photo_side_px or of_leaves else "agrifusion-lite"
-    by_scene = earlier.scaling.kind == "scene" if earlier else not photo_side_px and images[0].is_mosaic
+    if gsd_m is None and bands == RGB:
+        photo_side_px = (
+            earlier.photo_side_px if earlier else _photo_side_px(images, regions, of_leaves, most_side_px)
+        )
+    if earlier:
+        architecture, by_scene = earlier.architecture, earlier.scaling.kind == "scene"
+    else:
+        architecture = "msfunet-lite" if photo_side_px or of_leaves else "agrifusion-lite"
+        by_scene = images[0].is_mosaic and not photo_side_px
     scaling = Scaling(kind="scene") if by_scene else _fixed_scaling(images, bands)
-    return Plan(earlier.architecture if earlier else lite, bands, scaling, gsd_m, photo_side_px)
+    return Plan(architecture, bands, scaling, gsd_m, photo_side_px)
+
+
+def _usual_gsd_m(images: Sequence[Surveyed], earlier: Card | None) -> float | None:
+    """The images' median, but no finer than a model to start from."""
+    sizes = [image.gsd_m for image in images if image.gsd_m]
+    if not sizes:
+        return None
+    median = float(f"{np.median(sizes):.3g}")
+    return max(median, earlier.gsd_m) if earlier and earlier.gsd_m else median
+
+
+def _photo_side_px(
+    images: Sequence[Surveyed], regions: Sequence[Region], of_leaves: bool, most_side_px: int
+) -> int | None:
+    """The size at which the images are seen whole, unless a class would then be too thin."""
+    side = float(np.median([math.sqrt(math.prod(image.shape)) for image in images]))
+    if of_leaves or _thinnest_class_px(regions) * min(1, most_side_px / side) >= THINNEST_PX:
+        return int(np.clip(side, 64, most_side_px))
+    return None
 
 
 def _require_brightness(image: Surveyed, bands: Sequence[str]) -> None:
@@ -82,7 +101,7 @@ def _require_brightness(image: Surveyed, bands: Sequence[str]) -> None:
 def _thinnest_class_px(regions: Sequence[Region]) -> float:
     """Twice a class's area over its outline: a band's width, or a disc's radius."""
     area, outline = np.zeros(NODATA + 1), np.zeros(NODATA + 1)
-    for region in regions[:: -(-len(regions) // LOOKED_AT)]:
+    for region in regions[:: math.ceil(len(regions) / LOOKED_AT)]:
         classes = region.sample.read_labels(region.window).classes
         area += np.bincount(classes.ravel(), minlength=len(area))
         for one, other in ((classes[1:], classes[:-1]), (classes[:, 1:], classes[:, :-1])):
@@ -95,7 +114,7 @@ def _thinnest_class_px(regions: Sequence[Region]) -> float:
 
 def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     parts = []
-    for image in images[:: -(-len(images) // LOOKED_AT)]:
+    for image in images[:: math.ceil(len(images) / LOOKED_AT)]:
         with closing(image.sample.open_image()) as imagery:
             parts.append(lattice_values(imagery, [band for band in bands if band in VISIBLE] or bands))
     values = np.concatenate(parts, axis=1)

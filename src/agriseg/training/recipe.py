@@ -1,10 +1,31 @@
 """The settings of a training run that are not decided by the data, and the papers' own."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, Self
 
 from agriseg.errors import InputError
+
+_POSITIVE = {
+    "crop_px",
+    "batch",
+    "crops_per_pass",
+    "epochs",
+    "photo_side_px",
+    "largest_gradient",
+    "zoom",
+    "magnification",
+}
+_SHARES = {
+    "rare_class_share",
+    "warm_up_share",
+    "square_decay",
+    "fixed_norm_share",
+    "turn_share",
+    "stretch",
+    "blur_share",
+    "band_dropout",
+}
 
 
 @dataclass(frozen=True)
@@ -64,9 +85,16 @@ class Recipe:
     """How often each optional band is hidden."""
 
     def __post_init__(self) -> None:
-        counts = (self.crop_px, self.batch, self.crops_per_pass, self.epochs)
-        if any(count is not None and count < 1 for count in counts):
-            raise InputError("A recipe's crop_px, batch, crops_per_pass and epochs must be 1 or more.")
+        for name, value in asdict(self).items():
+            for number in value if isinstance(value, tuple | list) else [value]:
+                if number is None or isinstance(number, str):
+                    continue
+                if name in _POSITIVE and not number > 0:
+                    raise InputError(f"A recipe's {name} must be above 0, not {number}.")
+                if name in _SHARES and not 0 <= number <= 1:
+                    raise InputError(f"A recipe's {name} must be from 0 to 1, not {number}.")
+                if not number >= 0:
+                    raise InputError(f"A recipe's {name} must be 0 or more, not {number}.")
         if self.schedule not in ("linear", "cosine", "constant"):
             raise InputError(f"A recipe's schedule is linear, cosine or constant, not {self.schedule!r}.")
 

@@ -11,16 +11,19 @@ from agriseg.imagery.bands import display_bands
 from agriseg.imagery.pixels import NODATA
 from agriseg.jobs.outputs import whole
 from agriseg.models.card import Card
+from agriseg.reports.chart import Axis, Trace, chart_uri
 from agriseg.reports.overlay import overlay_uri
 from agriseg.reports.page import image_uri, write_page
 from agriseg.reports.palette import class_colours
 from agriseg.reports.tables import write_csv
+from agriseg.training.log import Log, curve
 from agriseg.training.loop import Trainer
 from agriseg.training.tiles import Tile
-from agriseg.training.validation import Validation
+from agriseg.training.validation import SCORE_NAMES, Validation
 
 WORST_SHOWN = 6
 SHOWN_PX = 448
+CURVE_COLOUR = "#2f7d45"
 
 
 def write_training_report(
@@ -33,13 +36,7 @@ def write_training_report(
     notes: Sequence[str],
 ) -> None:
     with whole(log) as draft:
-        write_csv(draft, list(run.log[-1]), run.log)
-    titles = {"loss": "Training loss", "miou": "Validation mIoU", "sbd": "Validation SBD"}
-    curves = {
-        title: points
-        for key, title in titles.items()
-        if (points := [(row["step"], row[key]) for row in run.log if np.isfinite(row.get(key, np.nan))])
-    }
+        write_csv(draft, run.log.columns, run.log.rows)
     cases = [_case(card, *pair) for pair in _worst(run.held_out, result.predictions)] if result else []
     with whole(report) as draft:
         write_page(
@@ -50,10 +47,22 @@ def write_training_report(
             run=run,
             result=result,
             notes=notes,
-            curves=curves,
+            curves=_charts(run.log, run.step),
             cases=cases,
             colours=class_colours(card.classes),
         )
+
+
+def _charts(log: Log, last_step: int) -> dict[str, str]:
+    titles = {"loss": "Training loss"} | {key: f"Validation {name}" for key, name in SCORE_NAMES.items()}
+    charts = {}
+    for column, title in titles.items():
+        if points := curve(log.rows, column):
+            steps, values = zip(*points, strict=True)
+            traces = [Trace(steps, values, CURVE_COLOUR, "line"), Trace(steps, values, CURVE_COLOUR, "dots")]
+            up = Axis.linear("", values if column == "loss" else [1], from_zero=True)
+            charts[title] = chart_uri(traces, Axis.linear("Step", [last_step], from_zero=True), up, {}, 260)
+    return charts
 
 
 def _errors(tile: Tile, predicted: NDArray[np.uint8]) -> NDArray[np.bool_]:

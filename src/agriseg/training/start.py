@@ -62,9 +62,8 @@ class Start:
         torch.default_generator.manual_seed(seed)
         network = build_network(self.arch or plan.architecture, task, plan.encoder)
         if self.earlier:
-            transfer(
-                load_network(self.earlier, self.arch), network, names_in(self.earlier.card, task.classes)
-            )
+            known_as = names_in(self.earlier.card, task.classes)
+            transfer(load_network(self.earlier, self.arch), network, known_as)
             return network, f"{self.earlier.name}, from {self.earlier.card.initial_weights}"
         source = load_imagenet(network, self.weight_files) if self.pretrained else "random"
         if callable(self.arch) or self.encoder:
@@ -76,9 +75,9 @@ class Start:
         inherited = self.earlier.card.model_dump(include={"credits", "terms"}) if self.earlier else {}
         card = Card.model_validate(draft.model_dump() | inherited | fields)
         owed = terms_of(draft.initial_weights)
-        return (
-            card if owed in card.terms else card.model_copy(update={"terms": f"{owed} {card.terms}".strip()})
-        )
+        if owed in card.terms:
+            return card
+        return card.model_copy(update={"terms": f"{owed} {card.terms}".strip()})
 
     def teacher(self, task: Task, regions: Sequence[Region]) -> Model | None:
         """The earlier model, if a few outlines correct it, and it knows these classes and bands."""

@@ -2,10 +2,7 @@
 
 import atexit
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -88,15 +85,3 @@ class Team:
                 f"Process {self.rank} lost the others ({str(error).splitlines()[0]:.200}). "
                 "The same command carries on from the last checkpoint."
             ) from error
-
-    @contextmanager
-    def deferring_ctrl_c(self, note: Callable[[], None]) -> Iterator[None]:
-        """Ctrl-C reaches each process at another moment, so it waits until all can stop at one step."""
-        if self.size == 1 or threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        before = signal.signal(signal.SIGINT, lambda *_: note())
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, before)

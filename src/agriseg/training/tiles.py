@@ -1,21 +1,24 @@
-"""Labelled regions at the network's resolution, and the share of them that is held in memory."""
+"""Labelled regions at the network's resolution."""
 
-import copy
-import itertools
-import threading
-from collections.abc import Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.datasets.sample import Labels, Region, Sample
-from agriseg.imagery.pixels import NODATA, Imagery, Pixels
-from agriseg.jobs.batch import core_count, in_threads
+from agriseg.imagery.bands import RGB
+from agriseg.imagery.open import PhotoImagery
+from agriseg.imagery.photo import open_photo
+from agriseg.imagery.pixels import NODATA, ArrayImagery, Imagery, Pixels, Window
+from agriseg.jobs.batch import core_count
+from agriseg.jobs.side_by_side import side_by_side
 from agriseg.models.card import Card
 from agriseg.models.model import Model
 from agriseg.models.prepare import (
@@ -33,8 +36,6 @@ from agriseg.models.scores import best_class, enlarge
 STEPS_PER_UNIT = 65535 / BRIGHTEST
 """Rescaled values are held in 16 bits."""
 SPOTS_PER_CLASS = 256
-POOL_BYTES = 2**30
-FIRST_LOAD_TILES = 512
 
 
 @dataclass(frozen=True)
@@ -75,32 +76,62 @@ class TileReader:
     """
 
     def __init__(self, card: Card, teacher: Model | None = None) -> None:
-        self.card, self._teacher = card, teacher
+        self.card, self.teacher = card, teacher
         self._divisors: dict[Sample, list[float]] = {}
 
     def read(self, region: Region) -> Tile:
-        sample, window, card = region.sample, region.window, self.card
-        with closing(sample.open_image()) as image:
-            if sample not in self._divisors:
-                self._divisors[sample] = list(band_divisors(card.scaling, image, card.bands).values())
-            size = shrunk(window.height, window.width, self._shrink(image))
-            pixels = rescale(image.read(window, card.bands), self._divisors[sample], size)
-        labels = sample.read_labels(window)
-        classes = np.where(pixels.valid, _nearest(labels.classes, size), np.uint8(NODATA))
-        instances = None if labels.instances is None else _nearest(_renumbered(labels.instances), size)
-        target = None if labels.target is None else _nearest(labels.target.view(np.uint8), size) > 0
-        places = [np.flatnonzero(classes == index) for index in range(len(card.classes))]
-        spots = [
-            np.stack(np.divmod(flat[:: len(flat) // SPOTS_PER_CLASS + 1], size[1]), 1).astype(np.int32)
-            for flat in places
-        ]
-        ground = self._ground(self._teacher, pixels) if self._teacher else None
+        with closing(region.sample.open_image()) as image:
+            return self._tile(region, image)
+
+    def read_each(self, regions: Sequence[Region], ahead_bytes: int = 0) -> Generator[Tile]:
+        """The tiles in order, read on all cores.
+
+        A mosaic that is stored in strips is decoded across its whole width for any block. So, of the first
+        regions that fit in `ahead_bytes`, those that lie side by side are read in one go.
+        """
+
+        def read_row(row: list[Region]) -> dict[Region, Tile]:
+            with closing(row[0].sample.open_image()) as image:
+                return {region: self._tile(region, image) for region in row}
+
+        fitting = self._count_fitting(regions, ahead_bytes) if ahead_bytes else 0
+        rows = defaultdict(list)
+        for region in regions[:fitting]:
+            rows[region.sample, region.window.row].append(region)
+        alone = [[region] for region in regions[fitting:]]
+        ready: dict[Region, Tile] = {}
+        with side_by_side(read_row, [*rows.values(), *alone], core_count()) as results:
+            for region in regions:
+                if region not in ready:
+                    ready |= next(results)
+                yield ready.pop(region)
+
+    def _count_fitting(self, regions: Sequence[Region], most_bytes: int) -> int:
+        with closing(regions[0].sample.open_image()) as image:
+            growth = max(1, 1 / math.prod(self._shrink(image)))
+        pixels = np.cumsum([region.window.height * region.window.width for region in regions]) * growth
+        return int(np.count_nonzero(pixels * (2 * len(self.card.bands) + 2) <= most_bytes))
+
+    def _tile(self, region: Region, image: Imagery) -> Tile:
+        sample, window = region.sample, region.window
+        size = shrunk(window.height, window.width, self._shrink(image))
+        pixels = self._pixels(region, image, size)
+        labels = _resized(sample.read_labels(window), pixels.valid)
+        spots, counts = _spots(labels.classes, len(self.card.classes))
+        ground = self._ground(self.teacher, pixels) if self.teacher else None
         values = (pixels.values * STEPS_PER_UNIT).astype(np.uint16)
-        counts = np.array([len(flat) for flat in places])
-        name = (
-            sample.name if window[:2] == (0, 0) else f"{sample.name} at row {window.row}, column {window.col}"
-        )
-        return Tile(name, values, pixels.valid, Labels(classes, instances, target), spots, counts, ground)
+        place = f" at row {window.row}, column {window.col}" if window.row or window.col else ""
+        return Tile(sample.name + place, values, pixels.valid, labels, spots, counts, ground)
+
+    def _pixels(self, region: Region, image: Imagery, size: tuple[int, int]) -> Pixels:
+        card, window = self.card, region.window
+        is_whole = (window.height, window.width) == (image.height, image.width)
+        if card.photo_side_px and is_whole and isinstance(image, PhotoImagery) and image.bands == RGB:
+            image = _decoded_small(image, 2 * min(size))
+            window = Window(0, 0, image.height, image.width)
+        if region.sample not in self._divisors:
+            self._divisors[region.sample] = list(band_divisors(card.scaling, image, card.bands).values())
+        return rescale(image.read(window, card.bands), self._divisors[region.sample], size)
 
     def _ground(self, teacher: Model, pixels: Pixels) -> NDArray[np.bool_]:
         height, width = pixels.valid.shape
@@ -118,6 +149,32 @@ class TileReader:
         return ground_shrink(self.card, image)
 
 
+def _decoded_small(photo: PhotoImagery, least_side_px: int) -> Imagery:
+    """A JPEG's decoder can do the first averaging itself, for far less than decoding every pixel."""
+    rgb, valid = open_photo(photo.path).rgb_and_valid(least_side_px)
+    valid = np.ones(rgb.shape[:2], bool) if valid is None else valid
+    return ArrayImagery(photo.path, RGB, Pixels(np.moveaxis(rgb, 2, 0), valid))
+
+
+def _resized(labels: Labels, valid: NDArray[np.bool_]) -> Labels:
+    size = valid.shape[0], valid.shape[1]
+    classes = np.where(valid, _nearest(labels.classes, size), np.uint8(NODATA))
+    instances = None if labels.instances is None else _nearest(_renumbered(labels.instances), size)
+    target = None if labels.target is None else _nearest(labels.target.view(np.uint8), size) > 0
+    return Labels(classes, instances, target)
+
+
+def _spots(classes: NDArray[np.uint8], class_count: int) -> tuple[list[NDArray[np.int32]], NDArray[np.int64]]:
+    """For each class, the rows and columns of an even sample of its pixels, and how many it has in all."""
+    spots, counts = [], []
+    for class_id in range(class_count):
+        places = np.flatnonzero(classes == class_id)
+        sampled = places[:: len(places) // SPOTS_PER_CLASS + 1]
+        spots.append(np.column_stack(np.divmod(sampled, classes.shape[1])).astype(np.int32))
+        counts.append(len(places))
+    return spots, np.array(counts)
+
+
 def _nearest(plane: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     return cv2.resize(plane, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
@@ -125,66 +182,3 @@ def _nearest(plane: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
 def _renumbered(ids: NDArray[np.int32]) -> NDArray[np.int32]:
     """Ids such as colours become small numbers, which can index tables."""
     return ids if ids.max() < 2**12 else np.searchsorted(np.union1d(ids, [0]), ids).astype(np.int32)
-
-
-class Pool:
-    """The tiles that crops are drawn from. Those that do not fit at first take turns."""
-
-    def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
-        self._reader, self._regions = reader, regions
-        self._order = np.random.default_rng(seed).permutation(len(regions))
-        self.tiles: list[Tile] = []
-        self._bytes = 0
-        first = (regions[index] for index in self._order[:FIRST_LOAD_TILES])
-        for tile in in_threads(reader.read, first, core_count()):
-            if self._bytes + tile.nbytes > POOL_BYTES and self.tiles:
-                break
-            self._add(tile)
-        self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
-
-    def _add(self, tile: Tile) -> None:
-        self.tiles.append(tile)
-        self._bytes += tile.nbytes
-
-    def turns(self, new_tiles: int, first_step: int, workers: int) -> Iterator[Self]:
-        """The pool at each step, with `new_tiles` more read. Those given out do not change any more."""
-        count = len(self._regions)
-        # A run that carries on goes to tiles that it has not seen, unless all may yet fit.
-        overflows = self._bytes / len(self.tiles) * count > POOL_BYTES
-        places = itertools.count(len(self.tiles) + overflows * first_step * new_tiles)
-        waiting = in_threads(
-            self._reader.read, (self._regions[self._order[i % count]] for i in places), workers
-        )
-        while True:
-            if len(self.tiles) < count:
-                self.tiles = self.tiles.copy()
-                for tile in itertools.islice(waiting, min(new_tiles, count - len(self.tiles))):
-                    self._add(tile)
-                while self._bytes > POOL_BYTES and len(self.tiles) > 1:
-                    self._bytes -= self.tiles.pop(0).nbytes
-                self.class_pixels = np.array([tile.class_pixels for tile in self.tiles])
-            yield copy.copy(self)
-
-
-class Rounds:
-    """Every tile once, in a new order each round. Those that do not fit in memory are read each time."""
-
-    def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
-        self._reader, self._regions, self._seed = reader, regions, seed
-        self._kept: dict[int, Tile] = {}
-        self._bytes, self._lock = 0, threading.Lock()
-
-    def tile_at(self, turn: int) -> Tile:
-        round_, place = divmod(turn, len(self._regions))
-        index = int(_shuffled(len(self._regions), self._seed, round_)[place])
-        tile = self._kept.get(index) or self._reader.read(self._regions[index])
-        with self._lock:
-            if index not in self._kept and self._bytes + tile.nbytes <= POOL_BYTES:
-                self._kept[index] = tile
-                self._bytes += tile.nbytes
-        return tile
-
-
-@lru_cache(maxsize=2)
-def _shuffled(count: int, seed: int, round_: int) -> NDArray[np.int64]:
-    return np.random.default_rng([round_, seed]).permutation(count)

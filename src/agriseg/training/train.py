@@ -14,8 +14,9 @@ from agriseg.datasets.sample import Dataset
 from agriseg.datasets.split import Split, split
 from agriseg.datasets.survey import survey
 from agriseg.errors import InputError
-from agriseg.imagery.bands import band_names
-from agriseg.jobs.batch import PathLike, Progress, no_progress
+from agriseg.imagery.bands import band_names, in_order
+from agriseg.imagery.url import local_path
+from agriseg.jobs.batch import PathLike, Progress, listed, no_progress
 from agriseg.jobs.outputs import require_writable, whole
 from agriseg.jobs.resume import file_stamp
 from agriseg.models.card import Card
@@ -83,7 +84,7 @@ def train(
     seed: int = 0,
     start_from: ModelLike | None = None,
     pretrained: bool = True,
-    encoder_weights: Sequence[PathLike] = (),
+    encoder_weights: PathLike | Sequence[PathLike] = (),
     recipe: Recipe | str | None = None,
     augment: bool = True,
     device: str = "auto",
@@ -98,15 +99,16 @@ def train(
     `recipe` a `Recipe`. `card_fields` override what the card would say, such as its scaling, scope and
     credits. `notify` gets each note as it arises, most of them before training starts.
     """
-    called_at, output, team = time.monotonic(), Path(output), Team.from_environment()
+    called_at, output, team = time.monotonic(), local_path(output), Team.from_environment()
     earlier = None if start_from is None else load_model(start_from)
     _require_sensible(output, minutes, steps, seed, threads, team)
-    start = Start(arch, encoder, earlier, pretrained, [Path(path) for path in encoder_weights])
+    start = Start(arch, encoder, earlier, pretrained, [Path(path) for path in listed(encoder_weights)])
     start.require_possible()
     given = recipe_called(recipe) if isinstance(recipe, str) else recipe
     where = choose_device(device, team)
     team.connect(where.place)
-    progress, notes = progress if team.leads else no_progress, _Notes(notify if team.leads else None)
+    notes = _Notes(notify if team.leads else None)
+    progress = progress if team.leads else no_progress
 
     with threads_limited_to(threads):
         progress("Reading the data", 0)
@@ -119,8 +121,10 @@ def train(
         teacher = start.teacher(network.task, parts.train)
 
         used = given or default_recipe(network, gently=bool(teacher), gpu=where.is_gpu, processes=team.size)
-        used = used if isinstance(recipe, Recipe) else fitted(used, plan, parts.train)
-        used = used if augment else used.without_augmentation()
+        if not isinstance(recipe, Recipe):
+            used = fitted(used, plan, parts.train)
+        if not augment:
+            used = used.without_augmentation()
         if used.epochs and minutes is None and steps is None:
             steps = math.ceil(used.epochs * len(parts.train) / used.batch)
             notes.add(f"The recipe's {used.epochs} epochs are {steps:,} steps. For fewer, pass --steps.")
@@ -207,7 +211,7 @@ def _plan(
 
 
 def _optional(names: Sequence[str], bands: Sequence[str], source: Path) -> tuple[str, ...]:
-    optional = band_names(names) if names else ()
+    optional = band_names(in_order(names) or ())
     if not set(optional) < set(bands):
         raise InputError(f"{source}: --optional-bands must name some, but not all, of: {', '.join(bands)}.")
     return optional
@@ -225,9 +229,8 @@ def _prepare(
         )
     if recipe.frozen_stride and card.initial_weights != "random":
         freeze_early_layers(network, recipe.frozen_stride)
-    held_out = read_held_out(
-        TileReader(card), parts.validation, macs_per_pixel(network), on_gpu=device.is_gpu
-    )
+    untaught = TileReader(card) if reader.teacher else reader
+    held_out = read_held_out(untaught, parts.validation, macs_per_pixel(network), on_gpu=device.is_gpu)
     feed = partial(Feed, reader, recipe=recipe, seed=seed, device=device, team=team)
     of_all = partial(feed, parts.train + parts.rejoining) if parts.rejoining else None
     return Trainer(Learner(network, card, recipe, device, team), card, feed(parts.train), held_out, of_all)
@@ -287,7 +290,7 @@ def _finish(
         card,
         steps=run.step,
         seconds=run.seconds,
-        curve=run.log,
+        curve=run.log.rows,
         recipe=run.recipe,
         device=run.learner.device.name,
         interrupted=run.interrupted,

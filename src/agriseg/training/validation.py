@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from agriseg.training.tiles import Tile, TileReader
 
 MOST_PIXELS, MOST_MACS = 7e6, 300e9
 MOST_PIXELS_ON_GPU, MOST_MACS_ON_GPU = 40e6, 30e12
+SCORE_NAMES = {"miou": "mIoU", "sbd": "SBD"}
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,23 @@ def read_held_out(
     """As many validation tiles as are scored in a few seconds, from all over the held-out part."""
     most_pixels, most_macs = (MOST_PIXELS_ON_GPU, MOST_MACS_ON_GPU) if on_gpu else (MOST_PIXELS, MOST_MACS)
     most_pixels = min(most_pixels, most_macs / max(macs_per_pixel, 1))
-    side = math.isqrt(int(most_pixels))
-    tiles: list[Tile] = []
-    for index in np.random.default_rng(0).permutation(len(regions)):
-        region = regions[index]
-        if not reader.card.photo_side_px:
-            row, col, height, width = region.window
-            region = replace(region, window=Window(row, col, min(height, side), min(width, side)))
-        if (held := reader.read(region)).class_pixels.any():
-            tiles.append(held)
-        if sum(held.valid.size for held in tiles) >= 0.8 * most_pixels:
-            break
+    shuffled = [regions[index] for index in np.random.default_rng(0).permutation(len(regions))]
+    if not reader.card.photo_side_px:
+        shuffled = [_top_left(region, math.isqrt(int(most_pixels))) for region in shuffled]
+    tiles, pixels = [], 0
+    with closing(reader.read_each(shuffled)) as candidates:
+        for held in candidates:
+            if held.class_pixels.any():
+                tiles.append(held)
+                pixels += held.valid.size
+            if pixels >= 0.8 * most_pixels:
+                break
     return tiles
+
+
+def _top_left(region: Region, side_px: int) -> Region:
+    row, col, height, width = region.window
+    return replace(region, window=Window(row, col, min(height, side_px), min(width, side_px)))
 
 
 def validate(
@@ -84,7 +91,7 @@ def _score(
 def _predict(
     network: Network, card: Card, pixels: Pixels, place: torch.device
 ) -> dict[str, NDArray[np.float32]]:
-    shape = height, width = pixels.valid.shape
+    height, width = pixels.valid.shape
     in_windows = card.fixed_window and not card.photo_side_px
     size = padded((height, width), card.window_px if in_windows else card.size_multiple)
     image = torch.from_numpy(network_input(pixels, card.bands, size))[None].to(place)
@@ -94,4 +101,4 @@ def _predict(
         outputs = network(image[:, :, rows, cols].contiguous(memory_format=torch.channels_last))
         for name, plane in planes.items():
             plane[:, rows, cols] = outputs[name][0].cpu().numpy()
-    return {name: plane[:, : shape[0], : shape[1]] for name, plane in planes.items()}
+    return {name: plane[:, :height, :width] for name, plane in planes.items()}

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from agriseg.networks.baselines.parts import Baseline, UnetDecoder
 from agriseg.networks.encoders import Backbone
-from agriseg.networks.layers import ChannelNorm
+from agriseg.networks.layers import ChannelNorm, stage_maps
 from agriseg.networks.network import Task
 
 HEADS = 2
@@ -78,8 +78,8 @@ class CsEncoder(Backbone):
         self.norm = ChannelNorm(self.widths[-1])
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        maps = [x := stage(x) for stage in self.stages]
-        return [*maps[:-1], self.norm(x)]
+        *finer, deepest = stage_maps(self.stages, x)
+        return [*finer, self.norm(deepest)]
 
     def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
         return dict.fromkeys([self.stages[0].direct, self.stages[0].convs[0]], self.bands)

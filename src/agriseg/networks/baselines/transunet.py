@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from agriseg.networks.baselines.parts import Baseline, UnetDecoder
 from agriseg.networks.encoders import Backbone
-from agriseg.networks.layers import conv_bn_relu
+from agriseg.networks.layers import conv_bn_relu, stage_maps
 from agriseg.networks.network import Encoder, State, Task
 
 NAME = "vit_base_r50_s16_384.orig_in21k_ft_in1k"
@@ -33,7 +33,7 @@ class Hybrid(Backbone):
         resnet = self.body.patch_embed.backbone
         first = resnet.stem.norm(resnet.stem.conv(x))
         x = F.max_pool2d(F.pad(first, (0, 1, 0, 1)), 3, 2)  # The stem's own pooling, for even sizes.
-        second, third, x = [x := stage(x) for stage in resnet.stages]
+        second, third, x = stage_maps(resnet.stages, x)
         x = self.body.patch_embed.proj(x)
         positions = self.body.pos_embed.reshape(1, GRID, GRID, -1).permute(0, 3, 1, 2)
         x = x + F.interpolate(positions, size=x.shape[2:], mode="bilinear")

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from agriseg.networks.layers import enlarge
+from agriseg.networks.layers import enlarge, stage_maps
 from agriseg.networks.network import Encoder, Network, Outputs, Task
 
 DILATED = 0
@@ -33,9 +32,9 @@ class ResidualU(nn.Module):
         self.up = nn.ModuleList(_unit(2 * inner, inner if i else outputs, d) for i, d in enumerate(dilations))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = entered = self.entry(x)
-        skips = [x := unit(F.max_pool2d(x, 2) if i and self.pools else x) for i, unit in enumerate(self.down)]
-        x = self.bottom(x)
+        entered = self.entry(x)
+        skips = stage_maps(self.down, entered, pooled=self.pools)
+        x = self.bottom(skips[-1])
         for level in reversed(range(len(skips))):
             x = self.up[level](torch.cat([x, skips[level]], 1))
             x = enlarge(x, 2) if level and self.pools else x
@@ -58,8 +57,7 @@ class U2Net(Network):
         self.classifier = nn.Conv2d(len(self.sides) * channels, channels, 1)
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
-        x = image
-        skips = [x := block(F.max_pool2d(x, 2) if depth else x) for depth, block in enumerate(self.down)]
+        skips = stage_maps(self.down, image, pooled=True)
         levels = [skips.pop()]
         for block in self.up:
             levels.append(block(torch.cat([enlarge(levels[-1], 2), skips.pop()], 1)))

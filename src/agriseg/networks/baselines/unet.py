@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from agriseg.networks.any_encoder import TimmEncoder
+from agriseg.networks.any_encoder import PYRAMID, TimmEncoder
 from agriseg.networks.baselines.parts import Baseline, UnetDecoder, two_units
 from agriseg.networks.encoders import Backbone
-from agriseg.networks.layers import enlarge
+from agriseg.networks.layers import enlarge, stage_maps
 from agriseg.networks.network import Task
-
-PYRAMID = (2, 4, 8, 16, 32)
 
 
 class UnetEncoder(Backbone):
@@ -23,7 +20,7 @@ class UnetEncoder(Backbone):
         self.stages: Any = nn.ModuleList(map(two_units, [len(bands), *self.widths], self.widths))
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        return [x := stage(F.max_pool2d(x, 2) if depth else x) for depth, stage in enumerate(self.stages)]
+        return stage_maps(self.stages, x, pooled=True)
 
     def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
         return {self.stages[0][0][0]: self.bands}
