@@ -47,6 +47,12 @@ def test_deep_colour_keeps_its_brightness(tmp_path, suffix, full_scale):
     np.testing.assert_array_equal(open_photo(path).rgb(), PICTURE)
 
 
+@pytest.mark.parametrize(("kind", "white"), [("<u2", 4095), (">u2", 65535), ("<i4", 1023), ("<f4", 1)])
+def test_deep_grey_keeps_its_brightness(tmp_path, kind, white):
+    tifffile.imwrite(tmp_path / "grey.tif", (PICTURE[..., 0] * (white / 255)).astype(kind))
+    np.testing.assert_array_equal(open_photo(tmp_path / "grey.tif").rgb(), PICTURE[..., [0, 0, 0]])
+
+
 def test_deep_colour_in_separate_planes_is_refused_and_not_scrambled(tmp_path):
     planes = np.moveaxis(PICTURE, 2, 0) * np.uint16(257)
     tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")

@@ -8,13 +8,14 @@ from leaf_drawings import BROWN, GREEN, PAPER, coverage, ellipse, leaf_model, pa
 from agriseg import load_model
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.judging import doubtful_leaves, main_leaf
-from agriseg.leaf.outlines import outline_leaves
+from agriseg.leaf.outlines import Outline, outline_leaves
 from agriseg.leaf.overlaps import hidden_leaves
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.scale import NoScale, rectangle
 from agriseg.leaf.shape import measure_shape, true_edge
 from agriseg.leaf.survey import survey_photo
 from agriseg.leaf.tissue import find_tissue
+from agriseg.leaf.traits import measure_leaf
 from agriseg.leaf.view import View, look
 
 BLADE = ellipse((400, 300), (260, 150), 20)
@@ -104,6 +105,7 @@ def test_the_main_leaf_is_the_networks_target_or_else_large_and_central():
     view = view_of(ellipse((130, 110), (125, 100)), ellipse((400, 300), (110, 90)))
     assert main_leaf(view) == 2
     assert main_leaf(replace(view, target_probability=np.float32(0.1 + 0.8 * (view.instances == 1)))) == 1
+    assert main_leaf(replace(view, target_probability=np.float32(view.instances == 0))) == 2
 
 
 @pytest.mark.parametrize("degrees", [0, 11, 22.5, 45])
@@ -151,6 +153,14 @@ def test_leaves_are_numbered_as_one_reads_and_the_cut_one_is_flagged(model):
     assert [found.numbers[y, x] for x, y in [(200, 160), (600, 130), (150, 420), (770, 400)]] == [1, 2, 3, 4]
     assert [leaf.flags for leaf in found.leaves] == [(), (), (), ("cut",)]
     assert np.bincount(found.numbers.ravel())[1:].tolist() == [leaf.area_px for leaf in found.leaves]
+
+
+def test_a_leaf_that_is_one_pixel_wide_has_a_centre_and_a_colour():
+    rgb, row = paper(4, 12_000, colour=GREEN), Window(1, 0, 1, 12_000)
+    mask = np.ones(row[2:], np.uint8)
+    (rim,), _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(0, 1))
+    leaf = measure_leaf(1, Outline(1, row, mask, [rim[:, 0]], 0), (), rgb, view_of(), NoScale("none"))
+    assert (leaf.centre_x_px, leaf.centre_y_px, leaf.mean_green) == pytest.approx((5999.5, 1, 120))
 
 
 def test_transparent_pixels_are_never_leaf(model):

@@ -155,7 +155,7 @@ def _decode(image: ImageFile.ImageFile, path: Path) -> NDArray[Any]:
         )
     if image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile):
         # Pillow keeps only the high byte, which leaves 16 levels of a 12-bit camera's picture.
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        deep = cv2.imdecode(np.memmap(path, mode="r"), cv2.IMREAD_UNCHANGED)
         if deep is None:
             raise ValueError("its pixels cannot be decoded")
         order = cv2.COLOR_BGRA2RGBA if image.has_transparency_data else cv2.COLOR_BGR2RGB

@@ -80,4 +80,4 @@ def rectangle(left: float, top: float, width: float, height: float) -> Points:
 def _pixel_areas(homographies: NDArray[Any], points: Points) -> NDArray[np.float64]:
     """For each homography (K, 3, 3), the mean area that it gives to a pixel at `points`."""
     depths = np.abs(homographies[:, 2, :2] @ points.T + homographies[:, 2, 2:])
-    return np.asarray(np.abs(np.linalg.det(homographies)) * np.mean(1 / (depths * depths**2), axis=1))
+    return np.asarray(np.abs(np.linalg.det(homographies)) * np.mean(depths**-3, axis=1))
