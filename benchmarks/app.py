@@ -1,19 +1,25 @@
-"""Time the app in Chromium: showing a large mosaic, its tiles, and a new user's way to a prescription.
+"""Time the app in Chromium.
 
-    python benchmarks/app.py FOLDER [--data DATA] [--only show|walk]
+    python benchmarks/app.py FOLDER [--data DATA] [--only jobs|show|walk]
 
-FOLDER keeps the inputs between runs, as in speed.py. The walk needs DATA. Its outlines are circles inside
-the published truth, drawn with the mouse. It takes no time to think, and scores nothing.
+jobs: map, prescribe and measure, from the click to the result on the page, beside the same command.
+show: a gigapixel mosaic and its tiles, with and without overviews.
+walk: a new user's way to a prescription. It needs DATA. Its outlines are circles inside the published truth,
+drawn with the mouse. It takes no time to think, and scores nothing.
+
+FOLDER keeps the inputs between runs, as in speed.py.
 """
 
 import argparse
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -25,6 +31,7 @@ from inputs import Inputs
 from playwright.sync_api import expect, sync_playwright
 from rasterio.enums import Resampling
 
+from agriseg.app.leaf.album_page import MOST_UNASKED
 from agriseg.jobs.outputs import whole
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -35,6 +42,8 @@ CLASSES = ("soil", "crop", "weed")
 OUTLINES_PER_CLASS = 8
 TILES = 200
 PATIENCE_MS = 900_000
+PAUSE_MS = 2000
+"""A user's look at the page before a click, in which the app starts its spare worker."""
 
 
 @contextmanager
@@ -56,6 +65,58 @@ def app_on(folder):
             yield FieldPage(page, server), server
     finally:
         server.kill()
+
+
+def command_s(*arguments):
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "agriseg", *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def click_s(page, click, result):
+    """Until the text `result` is on the page. Playwright's own waits look only every half second."""
+    page.wait_for_timeout(PAUSE_MS)
+    started = time.perf_counter()
+    click()
+    page.wait_for_function("text => document.body.innerText.includes(text)", arg=result, polling=20)
+    return time.perf_counter() - started
+
+
+def field_jobs(field, mosaic, output):
+    """Each job's name, its time as a command, and its time in the app."""
+    field.open(mosaic.name)
+    in_app = click_s(field.page, lambda: field.press("Map the field"), "Mapped with")
+    field.page.wait_for_timeout(PAUSE_MS)
+    yield "map", command_s("map", mosaic, "-o", output), in_app
+    in_app = click_s(field.page, lambda: field.step("Spray"), "Download the prescription")
+    field.page.wait_for_timeout(PAUSE_MS)
+    yield "prescribe", command_s("prescribe", output / mosaic.stem, "--rate", 200, "-o", output), in_app
+
+
+def leaf_job(field, server, photos, output):
+    """A few photos are measured as their folder is opened, and many at a press of the button."""
+    count = len(list(photos.iterdir()))
+    field.page.goto(f"{server.url}/leaves")
+    click = partial(field.page.goto, f"{server.url}/leaves?{urlencode({'folder': photos.name})}")
+    if count > MOST_UNASKED:
+        click()
+        click = partial(field.press, f"Measure {count} photos")
+    in_app = click_s(field.page, click, "Measure again")
+    field.page.wait_for_timeout(PAUSE_MS)
+    return command_s("measure", photos, "-o", output), in_app
+
+
+def jobs(mosaics, albums):
+    print("| Job | Input | Command | App |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder, app_on(folder) as (field, server):
+        for mosaic in mosaics:
+            copy = shutil.copyfile(mosaic, Path(folder, mosaic.name))
+            for job, as_command, in_app in field_jobs(field, copy, Path(folder, f"{copy.stem}-out")):
+                print(f"| {job} | {mosaic.name} | {as_command:.2f} s | {in_app:.2f} s |", flush=True)
+        for photos in albums:
+            copy = shutil.copytree(photos, Path(folder, photos.name))
+            as_command, in_app = leaf_job(field, server, copy, Path(folder, f"{copy.name}-out"))
+            print(f"| measure | {photos.name} | {as_command:.2f} s | {in_app:.2f} s |", flush=True)
 
 
 def with_overviews(mosaic):
@@ -144,13 +205,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--only", choices=["show", "walk"])
+    parser.add_argument("--only", choices=["jobs", "show", "walk"])
     arguments = parser.parse_args()
-    if arguments.only != "walk":
-        plain = Inputs(arguments.folder, arguments.data).repeated_field(32400, 31000, tiled=True)
+    inputs = Inputs(arguments.folder, arguments.data)
+    if arguments.only in (None, "jobs"):
+        jobs([inputs.small_field, inputs.large_field], [inputs.photos(count, 512, 512) for count in (1, 100)])
+    if arguments.only in (None, "show"):
+        plain = inputs.repeated_field(32400, 31000, tiled=True)
         show(with_overviews(plain))
         show(plain)
-    if arguments.only != "show" and arguments.data:
+    if arguments.only in (None, "walk") and arguments.data:
         test = arguments.data / "weedmap/test"
         walk(test / "images/field_001.tif", test / "masks/field_001.tif")
 
