@@ -44,7 +44,8 @@ def read_reduced(source: Source, window: Window, bands: Sequence[str], step: int
         return pixels
     # Averaging, because every n-th pixel of crop rows makes stripes that are not there.
     cover = _averaged(pixels.valid * np.uint8(255), step) / np.float32(255)
-    values = pixels.values if pixels.valid.all() else pixels.values * pixels.valid
+    is_zero_outside = isinstance(source, Raster)
+    values = pixels.values if is_zero_outside else pixels.values * pixels.valid
     means = np.stack([_averaged(band, step) for band in values]) / np.maximum(cover, 0.5)
     means = np.minimum(means, values.max())  # Rounding could take them past the type's range.
     return Pixels(means.astype(values.dtype), cover >= 0.5)

@@ -50,8 +50,8 @@ def write_geotiff(folder: Path, name: str, plan: Plan, unit: str) -> Path:
 
 
 def _outlines(plan: Plan) -> Polygons:
-    parts: Polygons = shapely.get_parts(plan.field)
-    return parts[shapely.area(parts) > 0]
+    parts = shapely.get_parts(plan.field)
+    return np.asarray(parts[shapely.area(parts) > 0])
 
 
 def _write_polygons(
