@@ -391,6 +391,13 @@ def test_a_mask_of_one_class_may_be_red_or_have_white_first_in_its_palette(tmp_p
         ({"masks/a.png": COLOURS[MASK] | 40}, {"classes": CLASSES}, "neither black nor white"),
         ({"masks/a_crop.png": MASK == 1, "masks/a_weed.png": MASK == 2}, {}, "masks of one image"),
         ({"masks/a.png": MASK}, {"classes": "soil"}, "Pass a list"),
+        ({"masks/a.png": MASK, "classes.txt": "0E+00,soil\n1E+00,crop"}, {}, "cannot read the line"),
+        ({"a.json": labelme_file([("", SHAPES[0][1])])}, {}, "a label has no name"),
+        (
+            {"a.json": {"shapes": [{"label": "a", "points": [1, 2], "shape_type": "spline"}]}},
+            {},
+            "type 'spline'",
+        ),
         ({}, {}, "no labels were found"),
     ],
 )
@@ -404,6 +411,16 @@ def test_a_truncated_image_is_named(tmp_path, name):
     image = save(write(tmp_path, {"masks/a.png": MASK}) / "images" / name, picture())
     image.write_bytes(image.read_bytes()[: image.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=rf"images.{name}: .*cut short"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mask_has_its_own_limit_and_not_pillows(tmp_path, monkeypatch):
+    write(tmp_path, IMAGE | {"masks/a.png": MASK})
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    np.testing.assert_array_equal(only_labels(tmp_path).classes, MASK)
+    monkeypatch.setattr("agriseg.datasets.mask_files._MOST_MEGAPIXELS", 0.001)
+    with pytest.raises(InputError, match="Save it as a GeoTIFF"):
         open_dataset(tmp_path)
 
 

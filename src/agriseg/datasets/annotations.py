@@ -64,6 +64,13 @@ class Annotations:
             self.findings.append(Finding("unreadable", message, spoils=True))
 
 
+def label_text(value: object) -> str:
+    """A class's name as a label file gives it."""
+    if value is None or not (text := str(value).strip()):
+        raise ValueError("a label has no name")
+    return text
+
+
 def to_reading(folder: Folder, found: Annotations) -> Reading:
     labels = list(dict.fromkeys(outline.label for each in found.images for outline in each.outlines))
     if labels == [UNOUTLINED]:

@@ -29,6 +29,7 @@ NAME_FILES = (
 """In order of preference."""
 _HEADER = re.compile(r"((class|label|category)[ _]?)?names?|class(es)?|labels?|category|categories", re.I)
 _CELL = re.compile(r'\s*"[^"]*"|[^,;:=\t]+')
+_ODD_NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]\d+)?", re.I)
 _CHANNELS = {"r": 1, "red": 1, "g": 2, "green": 2, "b": 3, "blue": 3}
 _HOW_TO_WRITE = "Write one class a line, each once, as `weed`, `2,weed` or `weed:255,0,0`."
 
@@ -77,7 +78,8 @@ def _from_lines(path: Path) -> KeptNames | None:
     for position, row in enumerate(rows):
         numbers, texts = _numbers(row), _texts(row)
         value = numbers[0] if len(numbers) in (1, 4) else position
-        if not texts or len(numbers) not in (0, 1, 3, 4) or value in names:
+        is_named = texts and not _ODD_NUMBER.fullmatch(texts[0])
+        if not is_named or len(numbers) not in (0, 1, 3, 4) or value in names:
             raise InputError(f"{path}: cannot read the line '{', '.join(row)}'. {_HOW_TO_WRITE}")
         names[value] = texts[0]
         if len(numbers) > 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agriseg.datasets.annotations import ONLY_A_BOX, Annotated, Annotations
+from agriseg.datasets.annotations import ONLY_A_BOX, Annotated, Annotations, label_text
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, part_named, words
 from agriseg.datasets.names import UNOUTLINED
@@ -24,7 +24,7 @@ def is_coco(content: Mapping[str, Any]) -> bool:
 
 def read_coco(folder: Folder, file: File, content: Mapping[str, Any], found: Annotations) -> None:
     categories = sorted(content["categories"], key=lambda category: category["id"])
-    names = {category["id"]: str(category["name"]).strip() for category in categories}
+    names = {category["id"]: label_text(category["name"]) for category in categories}
     outlines = defaultdict(list)
     for annotation in content["annotations"]:
         if annotation["category_id"] not in names:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from agriseg.datasets.annotations import Annotated, Annotations
+from agriseg.datasets.annotations import Annotated, Annotations, label_text
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File, part_named, words
 from agriseg.datasets.outlines import Outline
@@ -28,7 +28,7 @@ def read_cvat(folder: Folder) -> Annotations:
             if root.find("track") is not None:
                 raise InputError(f"{file.path}: this is a video export. Export as 'CVAT for images'.")
             if root.tag == "annotations":
-                found.listed += [(name.text or "").strip() for name in root.iterfind("meta//label/name")]
+                found.listed += [label_text(name.text) for name in root.iterfind("meta//label/name")]
                 found.images += [_image(folder, file, image, found) for image in root.iterfind("image")]
     return found
 
@@ -40,7 +40,7 @@ def _image(folder: Folder, file: File, image: ElementTree.Element, found: Annota
             found.passed_over["point(s), line(s) or tag(s) have no area and are left out"] += 1
             continue
         group = int(shape.get("group_id", 0)) or f"alone {index}"
-        objects[shape.attrib["label"].strip(), group].append(piece)
+        objects[label_text(shape.attrib["label"]), group].append(piece)
     name, part = image.attrib["name"], part_named(words(image.get("subset", "")))
     return Annotated(
         name,

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from agriseg.datasets.annotations import Annotated, Annotations
+from agriseg.datasets.annotations import Annotated, Annotations, label_text
 from agriseg.datasets.images import Folder
 from agriseg.datasets.layout import File
 from agriseg.datasets.mask_files import runs
@@ -22,15 +22,13 @@ from agriseg.errors import MALFORMED, InputError
 from agriseg.imagery.bands import RGB
 from agriseg.imagery.pixels import ArrayImagery, Pixels, Window
 
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+
 
 def read_labelme(folder: Folder, file: File, content: Mapping[str, Any], found: Annotations) -> None:
-    objects: dict[tuple[str, object], list[Piece]] = defaultdict(list)
-    for index, shape in enumerate(content["shapes"]):
-        if (piece := _piece(shape)) is None:
-            found.passed_over["point(s) or line(s) have no area and are left out"] += 1
-            continue
-        group = shape.get("group_id")
-        objects[str(shape["label"]).strip(), f"alone {index}" if group is None else group].append(piece)
+    outlines = outlines_in(content["shapes"])
+    if lines := sum(_kind(shape) in _WITHOUT_AREA for shape in content["shapes"]):
+        found.passed_over["point(s) or line(s) have no area and are left out"] += lines
     # The file's own name is trusted first: `imagePath` goes stale when files are renamed.
     image = folder.image_called(file.name, file)
     if image is None and not content.get("imageData"):
@@ -41,14 +39,31 @@ def read_labelme(folder: Folder, file: File, content: Mapping[str, Any], found: 
             file,
             image,
             (int(content["imageHeight"]), int(content["imageWidth"])) if content.get("imageHeight") else None,
-            [Outline(label, tuple(pieces)) for (label, _), pieces in objects.items()],
+            outlines,
             embedded=partial(_embedded_image, file.path, folder.gsd_m) if content.get("imageData") else None,
         )
     )
 
 
-def _piece(shape: Mapping[str, Any]) -> Piece | None:
-    kind, points = shape.get("shape_type") or "polygon", ring(shape["points"])
+def outlines_in(shapes: Sequence[Mapping[str, Any]]) -> list[Outline]:
+    """The shapes that have area. Those of one label and group are one outline."""
+    objects: dict[tuple[str, object], list[Piece]] = defaultdict(list)
+    for index, shape in enumerate(shapes):
+        if _kind(shape) not in _WITHOUT_AREA:
+            group = shape.get("group_id")
+            key = label_text(shape["label"]), f"alone {index}" if group is None else group
+            objects[key].append(_piece(shape))
+    return [Outline(label, tuple(pieces)) for (label, _), pieces in objects.items()]
+
+
+def _kind(shape: Mapping[str, Any]) -> str:
+    return str(shape.get("shape_type") or "polygon").strip().lower()
+
+
+def _piece(shape: Mapping[str, Any]) -> Piece:
+    kind, points = _kind(shape), ring(shape["points"])
+    if kind in ("polygon", "oriented_rectangle", "rotation", "quadrilateral"):
+        return points
     if kind == "rectangle":
         return rectangle(*points.min(axis=0), *points.max(axis=0))
     if kind == "circle":
@@ -58,8 +73,8 @@ def _piece(shape: Mapping[str, Any]) -> Piece | None:
         bitmap = np.asarray(_decode(shape["mask"]).convert("L")) > 0
         values, lengths = runs(bitmap)
         box = Window(int(points[0, 1]), int(points[0, 0]), *bitmap.shape)
-        return Runs(box, np.array([0] * int(values[0]) + lengths.tolist()))
-    return points if kind in ("polygon", "oriented_rectangle", "rotation") else None
+        return Runs(box, np.append(0, lengths) if values[0] else lengths)
+    raise ValueError(f"a shape has the unknown type '{kind}'")
 
 
 def _decode(text: str) -> Image.Image:

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from agriseg.datasets.sample import blocks
 from agriseg.errors import InputError
+from agriseg.imagery.photo import without_pillow_limit
 from agriseg.imagery.pixels import Window
 from agriseg.jobs.side_by_side import MOST_IMAGES
 
@@ -25,6 +26,8 @@ WHITE = 0xFFFFFF
 GREY = 0x010101
 """Multiplies a grey level into its packed colour."""
 
+_MOST_MEGAPIXELS = 260
+"""For the formats that are decoded whole. `predict` writes none larger."""
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
@@ -51,7 +54,7 @@ class MaskFile:
     def count_by_block(self) -> dict[Window, Counter[int]]:
         """The pixels of each code in each of `blocks`. Nothing is decoded twice, also of a TIFF in strips."""
         whole = None if _is_tiff(self.path) else self.read_whole()
-        counts = {}
+        counts: dict[Window, Counter[int]] = {}
         for (top, height), row in groupby(blocks(self.height, self.width), lambda w: (w.row, w.height)):
             strip = (
                 self.read(Window(top, 0, height, self.width)) if whole is None else whole[top : top + height]
@@ -105,7 +108,14 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _open_picture(path: Path) -> Image.Image:
-    return Image.open(path, formats=["PNG", "JPEG", "BMP", "GIF", "WEBP"])
+    with without_pillow_limit():
+        image = Image.open(path, formats=["PNG", "JPEG", "BMP", "GIF", "WEBP"])
+    if image.height * image.width > _MOST_MEGAPIXELS * 1e6:
+        image.close()
+        raise InputError(
+            f"{path}: the mask is over the limit of {_MOST_MEGAPIXELS} megapixels. Save it as a GeoTIFF."
+        )
+    return image
 
 
 def _decode(path: Path) -> NDArray[Any]:

@@ -141,7 +141,7 @@ def _read_labels(mask: MaskFile, legend: Legend, instances: bool, window: Window
 
     def object_ids(found: NDArray[Any]) -> NDArray[np.int32]:
         keys = np.array([legend.key_of(mask, code) for code in found.tolist()]) * _is_marked(class_ids(found))
-        return np.searchsorted(np.union1d(keys, [0]), keys).astype(np.int32)
+        return np.asarray(np.searchsorted(np.union1d(keys, [0]), keys), np.int32)
 
     codes = mask.read(window)
     classes = recoded(codes, class_ids)
@@ -151,7 +151,7 @@ def _read_labels(mask: MaskFile, legend: Legend, instances: bool, window: Window
 
 
 def _is_marked(classes: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return (classes > 0) & (classes != NODATA)
+    return np.asarray((classes > 0) & (classes != NODATA))
 
 
 def _pieces(marked: NDArray[np.bool_]) -> NDArray[np.int32]:

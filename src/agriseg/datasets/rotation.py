@@ -5,18 +5,19 @@ way, so there the labels' outlines are compared with the edges of the upright an
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
 
 from agriseg.datasets.images import spread
 from agriseg.datasets.layout import some_of
 from agriseg.datasets.sample import Dataset, Finding, Sample
 from agriseg.datasets.survey import survey
+from agriseg.errors import InputError
 from agriseg.imagery.photo import open_photo
 from agriseg.imagery.pixels import Window
 
@@ -61,13 +62,10 @@ def check_rotation(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _orientation(path: Path) -> int:
-    if path.suffix.lower() not in _SUFFIXES:
-        return 1
-    try:
-        with Image.open(path) as image:
-            return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
-    except Image.DecompressionBombError:
-        return 1
+    if path.suffix.lower() in _SUFFIXES:
+        with suppress(InputError):  # What is too large for a photo is read as it is stored.
+            return open_photo(path).orientation
+    return 1
 
 
 def _fits_stored_picture(sample: Sample, path: Path, orientation: int) -> bool:

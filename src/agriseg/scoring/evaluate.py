@@ -53,19 +53,17 @@ def evaluate(
     loaded = load_model(model)
     of_leaves = instances or "instances" in loaded.card.outputs
     if isinstance(data, Dataset):
-        dataset, notes = data, _part_notes(data)
+        whole = dataset = data
     else:
         names = classes or loaded.card.classes
         whole = read_dataset(
             data, classes=names, bands=bands, sensor=sensor, labels=labels, instances=of_leaves, gsd_m=gsd_m
         )
-        # The other parts' images need not be opened.
-        dataset, notes = (
-            replace(whole, samples=_scored_part(whole), validation=(), test=()),
-            _part_notes(whole),
-        )
-    notes = _check(dataset) + notes
-    match = _match_classes(loaded, dataset, _scored_part(dataset), are_named=classes is not None)
+        dataset = replace(whole, samples=_scored_part(whole), validation=(), test=())  # Opens no others.
+    samples, notes = _scored_part(dataset), _check(dataset)
+    if len(samples) < len(whole.every_sample):
+        notes.append(f"Only the dataset's {samples[0].part} part was scored.")
+    match = _match_classes(loaded, dataset, samples, are_named=classes is not None)
     # The connected pieces of a class mask are single leaves only on the caller's word.
     of_leaves = instances or (of_leaves and dataset.has_objects)
     scores = _score_all(dataset, partial(_score, loaded, match, of_leaves, outlines), notes, progress)
@@ -74,13 +72,6 @@ def evaluate(
 
 def _scored_part(data: Dataset) -> tuple[Sample, ...]:
     return data.test or data.validation or data.samples
-
-
-def _part_notes(data: Dataset) -> list[str]:
-    part = _scored_part(data)
-    return (
-        [f"Only the dataset's {part[0].part} part was scored."] if len(part) < len(data.every_sample) else []
-    )
 
 
 def _check(data: Dataset) -> list[str]:
