@@ -269,6 +269,12 @@ def test_a_large_trials_report_shows_a_part_of_every_treatment(tmp_path):
             {"metadata": "photo,plant,day\ndry/1.jpg,a,1\nwet/1.jpg,b,1"},
             r"could be any of dry/1\.jpg, wet/1\.jpg",
         ),
+        (
+            "photo,leaf,area_cm2\npot1_day1.jpg,1,2\npot1_day2.jpg,1,2",
+            {"metadata": "photo,plant\npot1_day1.jpg,7\npot1_day2.jpg,"},
+            r"which plant pot1_day2\.jpg shows\. Fill it in",
+        ),
+        ("plant,day,leaf,area_cm2,treatment\na,1,1,2,AA\nb,1,1,3,Aa", {}, "'AA' and 'Aa' differ only"),
         ("plant,date,leaf,area_cm2\na,01/02/2025,1,2", {}, "line 2: .*day or the month first"),
         ("plant;day;leaf;area_cm2\na;1;1;1,234", {}, "line 2: .*decimal mark or thousands"),
         ("plant,day,leaf,area_cm2\na,1,1,1,5", {}, "line 2 has more cells"),

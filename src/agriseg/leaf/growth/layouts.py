@@ -39,7 +39,8 @@ class Layout:
         rows, cols = (np.rint(axis / self.step_px) for axis in (points.imag, points.real))
         height, width = self.ids.shape
         inside = (rows >= 0) & (cols >= 0) & (rows < height) & (cols < width)
-        return self.ids.take(np.where(inside, rows * width + cols, 0).astype(np.intp)) * inside
+        cells = np.where(inside, rows * width + cols, 0).astype(np.intp)
+        return np.where(inside, self.ids.take(cells), 0)
 
 
 def lay_out(leaves: Sequence[Sighting]) -> Layout:
@@ -79,7 +80,7 @@ def _from_mask(path: Path, leaves: Sequence[Sighting]) -> tuple[Lattice, int]:
         ids[int(leaf.number)] = index
     numbers = mask.read(Window(0, 0, mask.height, mask.width))
     # The table may list only some of the mask's leaves.
-    area_px = sum(leaf.area_px or 0 for leaf in leaves) or np.count_nonzero(numbers)
+    area_px = sum(leaf.area_px or 0 for leaf in leaves) or int(np.count_nonzero(numbers))
     step_px = _step_px(area_px, len(leaves))
     return ids.take(numbers[::step_px, ::step_px], mode="clip"), step_px
 

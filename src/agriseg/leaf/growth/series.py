@@ -15,6 +15,8 @@ from agriseg.leaf.growth.names import facts_in_names, other_words
 from agriseg.leaf.growth.sightings import LEAF_SPELLINGS, Sighting, sightings_in
 from agriseg.leaf.growth.table import Table, read_table
 
+_METADATA_COLUMNS = "photo, plant and day, or plant and treatment"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -49,15 +51,15 @@ class _Photo:
 
 def read_series(path: Path, pattern: str | None, metadata: Path | None, plant: str | None) -> list[Series]:
     table = read_table(path, LEAF_SPELLINGS, "the columns photo, leaf and area_cm2")
-    listed = (
-        read_table(metadata, SPELLINGS, "photo, plant and day, or plant and treatment") if metadata else None
-    )
+    listed = read_table(metadata, SPELLINGS, _METADATA_COLUMNS) if metadata else None
     photos = _photos(table, pattern, listed)
     days = _days(table, photos)
-    facts = [_merged(table, photo, plant) for photo in photos]
+    plants = [plant] * len(photos) if plant else _plants(table, photos)
+    facts = list(map(_facts, photos, plants))
     if listed and "photo" not in listed.columns:
-        treatments = treatments_by_plant(listed, (each.plant for each in facts))
+        treatments = treatments_by_plant(listed, plants)
         facts = [each._replace(treatment=treatments[each.plant]) for each in facts]
+    _require_distinct_treatments(metadata or path, facts)
     series = _grouped(table, photos, _series_names(facts), days)
     _require_one_treatment(metadata or path, series)
     if not (pattern or plant or any(photo.in_metadata.plant or photo.in_rows.plant for photo in photos)):
@@ -115,14 +117,28 @@ def _moments(table: Table, photos: Sequence[_Photo]) -> Sequence[Moment | None]:
     return in_exif if in_exif.count(None) < in_names.count(None) else in_names
 
 
-def _merged(table: Table, photo: _Photo, plant: str | None) -> Facts:
+def _plants(table: Table, photos: Sequence[_Photo]) -> list[str]:
+    """Names come from one source too, or a plant could go by two."""
+    plants = [photo.in_metadata.plant for photo in photos]
+    if not any(plants):
+        plants = [photo.in_rows.plant for photo in photos]
+    is_in_table = any(plants)
+    if not is_in_table:
+        plants = [photo.in_name.plant for photo in photos]
+    if "" not in plants:
+        return plants
+    photo = photos[plants.index("")]
+    fix = (
+        "Fill it in where the other plants are named."
+        if is_in_table
+        else "Pass a --pattern such as {plant}_day{day}, --metadata with photo and plant columns, "
+        "or --plant NAME for one plant."
+    )
+    raise table.error(photo.row, f"nothing says which plant {photo.name or 'this'} shows. {fix}")
+
+
+def _facts(photo: _Photo, plant: str) -> Facts:
     listed, in_rows, named = photo.in_metadata, photo.in_rows, photo.in_name
-    if not (plant := plant or listed.plant or in_rows.plant or named.plant):
-        raise table.error(
-            photo.row,
-            f"nothing says which plant {photo.name or 'this'} shows. Pass a --pattern such as "
-            "{plant}_day{day}, --metadata with photo and plant columns, or --plant NAME for one plant.",
-        )
     camera = listed.camera or in_rows.camera or named.camera
     return Facts(plant, camera, listed.treatment or in_rows.treatment or named.treatment)
 
@@ -165,6 +181,17 @@ def _grouped(
         frames = tuple(Frame(day, tuple(by_day[day].values())) for day in sorted(by_day))
         series.append(Series(name.plant, name.camera, name.treatment, frames))
     return sorted(series, key=lambda each: [*map(natural, (each.plant, each.camera, each.treatment))])
+
+
+def _require_distinct_treatments(path: Path, facts: Sequence[Facts]) -> None:
+    """`Dry` and `dry` are one treatment, but the genotypes `AA`, `Aa` and `aa` are three."""
+    spellings: dict[str, str] = {}
+    for treatment in dict.fromkeys(each.treatment for each in facts):
+        if (other := spellings.setdefault(treatment.casefold(), treatment)) != treatment:
+            raise InputError(
+                f"{path}: the treatments '{other}' and '{treatment}' differ only in capitals. "
+                "Spell them alike if they are one, or else rename one."
+            )
 
 
 def _require_one_treatment(path: Path, series: Sequence[Series]) -> None:

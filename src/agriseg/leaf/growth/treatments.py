@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from agriseg.leaf.growth.curves import UNIT_SYMBOLS, Curve, Unit, fitted
-from agriseg.leaf.growth.facts import natural
+from agriseg.leaf.growth.facts import canonical, natural
 from agriseg.leaf.growth.fits import Estimate, Sizes, relative_growth_rates
 from agriseg.scoring.statistics import Spread, welch_test
 from agriseg.scoring.student import t_95
@@ -91,7 +91,7 @@ def _compare(trait: str, title: str, curves: Sequence[Curve], values: Sequence[f
         if value is not None:
             cameras[curve.treatment][curve.plant].append(value)
     groups, spreads = [], {}
-    for treatment in sorted(cameras, key=lambda name: (name.casefold() not in _BASELINES, natural(name))):
+    for treatment in sorted(cameras, key=lambda name: (canonical(name) not in _BASELINES, natural(name))):
         by_plant = tuple(map(fmean, cameras[treatment].values()))
         spread = spreads[treatment] = Spread.of(by_plant)
         groups.append(Group(treatment, by_plant, _estimate(spread.mean, [spread], spread.count - 1)))
