@@ -108,6 +108,7 @@ def test_photos_are_measured_corrected_and_downloaded_without_pytorch(start, pag
     page.get_by_role("tab", name="Growth").click()
     tab.press("Plot growth")
     expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
+    expect(page.frame_locator("iframe").locator("body")).not_to_contain_text("--")
 
     page.goto(address)
     assert tab.areas(2) == corrected
@@ -117,12 +118,13 @@ def test_photos_are_measured_corrected_and_downloaded_without_pytorch(start, pag
 
 def test_one_ruler_scales_a_folder_of_many_sheets(server, page):
     for number in range(PER_SHEET + 1):
-        photo(server.folder / f"many/{number:02}.png", 0.5)
+        photo(server.folder / f"many/{number}.png", 0.5)
     tab = LeafTab(page)
     page.goto(f"{server.url}/leaves?folder=many")
     expect(tab.cards).to_have_count(PER_SHEET)
     tab.press("2")
     expect(tab.cards).to_have_count(1)
+    expect(tab.cards).to_contain_text(f"{PER_SHEET}.png")
     tab.cards.click()
     tab.tool("Scale")
     tab.drag((50, 250), (350, 250))

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -191,6 +192,28 @@ def test_undo_goes_back_step_by_step_after_reopening(album):
         editor.undo()
         assert areas(editor) == state
     assert not editor.labels.history.can_undo and not editor.labels.path.exists()
+
+
+def test_undo_measures_no_leaf_again_that_it_left_alone(album, monkeypatch):
+    editor = album.edit("a.png")
+    editor.set_checked(True)
+    editor.set_leaves(edits.delete(editor.leaves, 1))
+    editor.rows()
+    editor.undo()
+    monkeypatch.setattr(editor, "_measure", measure := Mock(wraps=editor._measure))
+    assert editor.rows() == album.edit("a.png").rows()
+    assert measure.call_count == 1
+
+
+def test_grouping_two_shapes_in_labelme_keeps_every_leafs_flags(album):
+    editor = album.edit("a.png")
+    editor.set_leaves(edits.mark_hidden(edits.split(editor.leaves, ACROSS_SECOND), 1, True))
+    content = json.loads(editor.labels.path.read_bytes())
+    for half in content["shapes"][2:4]:
+        half["group_id"] = 1
+    editor.labels.path.write_text(json.dumps(content))
+    leaves = album.edit("a.png").leaves
+    assert [leaf.by_model for leaf in leaves] == [True, False, True] and leaves[0].flags == {"hidden"}
 
 
 def test_a_file_from_labelme_is_used_and_kept(album):

@@ -1,6 +1,5 @@
 """SAM 2.1, which outlines what is under a click. It runs in a worker; only `download` uses the network."""
 
-import os
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,19 +27,18 @@ def is_installed() -> bool:
 
 def weights_folder() -> Path | None:
     """Where the weights are in Hugging Face's cache, if they have been downloaded."""
-    from huggingface_hub import try_to_load_from_cache
+    from agriseg.networks import hub
 
-    found = [try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in FILES]
-    return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
+    files = [file for name in FILES if (file := hub.cached(REPOSITORY, name, REVISION))]
+    return files[0].parent if len(files) == len(FILES) else None
 
 
 def download() -> None:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read at import.
-    from huggingface_hub import hf_hub_download
+    from agriseg.networks import hub
 
     try:
         for name in FILES:
-            hf_hub_download(REPOSITORY, name, revision=REVISION)
+            hub.fetched(REPOSITORY, name, REVISION)
     except Exception as error:  # Whatever the network library raises, the way out is the same.
         raise InputError(
             "SAM 2.1 cannot be downloaded from huggingface.co. Go online and try again, or use Draw."

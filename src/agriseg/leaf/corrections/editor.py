@@ -46,7 +46,8 @@ class Editor:
         """The leaves' figures. Only those that an edit can have changed are measured again."""
         if self.corrections.leaves is None and self.corrections.ruler is None:
             return self._survey.leaves
-        known, self._rows, rows = self._rows, {}, []
+        known, self._rows = self._rows, {}
+        rows: list[Leaf] = []
         for leaf, neighbours in zip(self.leaves, neighbours_in(self.leaves), strict=True):
             key = leaf, neighbours, self.corrections.ruler
             row = self._rows[key] = known.get(key) or self._measure(leaf, neighbours)
@@ -96,8 +97,9 @@ class Editor:
 
     @cached_property
     def _found(self) -> Leaves:
+        """The model's leaves. Whether one is cut follows from its place, and is not stored."""
         return tuple(
-            replace(patch, flags=frozenset(self._survey.leaves[number - 1].flags), by_model=True)
+            replace(patch, flags=frozenset(self._survey.leaves[number - 1].flags) - {CUT}, by_model=True)
             for number, patch in patches_in(self._survey.numbers).items()
         )
 

@@ -9,6 +9,7 @@ import json
 import math
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,10 +19,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from agriseg.datasets.annotations import Annotations
-from agriseg.datasets.images import Folder
-from agriseg.datasets.labelme import read_labelme
-from agriseg.datasets.layout import describe
+from agriseg.datasets.labelme import outlines_in
 from agriseg.datasets.names import unnumbered
 from agriseg.datasets.outlines import Outline, draw
 from agriseg.errors import MALFORMED, InputError
@@ -120,7 +118,7 @@ class LabelFile:
             shapes = [each for each in content["shapes"] if _is_leaf(each)]
             rulers = [_ruler(each) for each in content["shapes"] if _is_ruler(each)]
             is_checked = not any(_flags(each).get(_UNCHECKED) for each in content["shapes"])
-            leaves = self._leaves(shapes, shape) if shapes or not _flags(content).get(_ONLY_SCALE) else None
+            leaves = _leaves(shapes, shape) if shapes or not _flags(content).get(_ONLY_SCALE) else None
         except (*MALFORMED, InputError) as error:
             raise self._unreadable() from error
         if is_other:
@@ -134,29 +132,10 @@ class LabelFile:
         """What the file teaches about leaves and ground, as `train` reads it."""
         shapes = [each for each in self.content()["shapes"] if _is_leaf(each) or each["label"] == IGNORE]
         renamed = [each if each["label"] == IGNORE else each | {"label": LEAF} for each in shapes]
-        return self._outlines(renamed)
-
-    def _outlines(self, shapes: list[Json]) -> list[Outline]:
-        found, folder = Annotations("LabelMe"), self.path.parent
-        nothing = Folder(folder, [], None, None, True, None, None)
-        read_labelme(nothing, describe(self.path, folder), {"shapes": shapes}, found)
-        return list(found.images[0].outlines)
-
-    def _leaves(self, shapes: list[Json], shape: tuple[int, int]) -> Leaves:
-        outlines = self._outlines([each | {"label": LEAF} for each in shapes])
-        numbers = draw(outlines, {LEAF: 1}, True, Window(0, 0, *shape)).instances
-        assert numbers is not None
-        # Shapes that were grouped in LabelMe are one leaf, and no longer line up with their flags.
-        flags = [_flags(each) for each in shapes] if len(shapes) == len(outlines) else [{}] * len(outlines)
-        return tuple(
-            replace(
-                patch,
-                flags=frozenset(flag for flag in _KEPT_FLAGS if flags[number - 1].get(flag)),
-                by_model=bool(flags[number - 1].get(_BY_MODEL)),
-            )
-            for number, patch in patches_in(numbers).items()
-            if patch.has_extent
-        )
+        try:
+            return outlines_in(renamed)
+        except MALFORMED as error:
+            raise self._unreadable() from error
 
     def write(self, corrections: Corrections, shape: tuple[int, int], thumbnail: bytes) -> None:
         """Shapes and keys that are not about leaves or the scale stay as they are."""
@@ -208,6 +187,24 @@ def _is_ruler(shape: Json) -> bool:
 
 def _is_own(shape: Json) -> bool:
     return _is_leaf(shape) or _is_ruler(shape) or bool(_flags(shape).get(_UNCHECKED))
+
+
+def _leaves(shapes: list[Json], shape: tuple[int, int]) -> Leaves:
+    """Shapes that were grouped in LabelMe are one leaf, with the flags of any of them."""
+    groups: dict[object, list[Json]] = defaultdict(list)
+    for index, each in enumerate(shapes):
+        group = each.get("group_id")
+        groups[f"alone {index}" if group is None else group].append(each | {"label": LEAF})
+    drawn = [(outline, group) for group in groups.values() for outline in outlines_in(group)]
+    numbers = draw([outline for outline, _ in drawn], {LEAF: 1}, True, Window(0, 0, *shape)).instances
+    assert numbers is not None
+    leaves = []
+    for number, patch in patches_in(numbers).items():
+        _, group = drawn[number - 1]
+        flags = frozenset(flag for flag in _KEPT_FLAGS if any(_flags(each).get(flag) for each in group))
+        by_model = all(_flags(each).get(_BY_MODEL) for each in group)
+        leaves.append(replace(patch, flags=flags, by_model=by_model))
+    return tuple(leaf for leaf in leaves if leaf.has_extent)
 
 
 def _ruler(shape: Json) -> Ruler:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
+from agriseg.leaf.boxes import boxes_of
 from agriseg.leaf.outlines import Outline
 
 Mask = NDArray[np.bool_]
@@ -83,24 +84,7 @@ class Patch:
 
 def patches_in(numbers: NDArray[Any]) -> dict[int, Patch]:
     """The leaves of a map of leaf numbers (H, W), by number."""
-    patches = {}
-    for number, (row, col, bottom, right) in _boxes(numbers).items():
-        window = Window(row, col, bottom - row + 1, right - col + 1)
-        patches[number] = Patch(window, numbers[window.slices] == number)
-    return patches
-
-
-def _boxes(numbers: NDArray[Any]) -> dict[int, list[int]]:
-    """Each leaf's first row and column, and its last. They are found among the ends of its runs."""
-    is_end = np.ones(numbers.shape, np.bool_)
-    differs = numbers[:, 1:] != numbers[:, :-1]
-    is_end[:, 1:-1] = differs[:, 1:] | differs[:, :-1]
-    places = np.flatnonzero(is_end)
-    places = places[np.argsort(numbers.take(places))]
-    found, starts = np.unique(numbers.take(places), return_index=True)
-    points = np.column_stack(np.divmod(places, numbers.shape[1]))
-    boxes = np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
-    return {number: box for number, box in zip(found.tolist(), boxes.tolist(), strict=True) if number > 0}
+    return {number: Patch(box, numbers[box.slices] == number) for number, box in boxes_of(numbers).items()}
 
 
 def neighbours_in(patches: Sequence[Patch]) -> list[tuple[Patch, ...]]:
@@ -110,7 +94,7 @@ def neighbours_in(patches: Sequence[Patch]) -> list[tuple[Patch, ...]]:
     starts_before_end = (starts[:, None] < ends).all(axis=2)
     overlaps = starts_before_end & starts_before_end.T
     np.fill_diagonal(overlaps, False)
-    return [tuple(patches[other] for other in np.flatnonzero(row)) for row in overlaps]
+    return [tuple(patches[other] for other in np.flatnonzero(row).tolist()) for row in overlaps]
 
 
 def numbers_of(patches: Sequence[Patch], shape: tuple[int, int]) -> NDArray[np.uint16]:
