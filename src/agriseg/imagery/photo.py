@@ -60,7 +60,8 @@ class Photo:
         if values.shape[2] == 3:
             return _to_8_bit(values), None
         rgb, valid = _to_8_bit(cv2.cvtColor(values, cv2.COLOR_RGBA2RGB)), values[..., 3] > 0
-        cv2.bitwise_or(rgb, (255, 255, 255, 0), rgb, mask=(~valid).view(np.uint8))
+        if not valid.all():
+            np.copyto(rgb, 255, where=~valid[..., None])
         return rgb, valid
 
 

@@ -52,7 +52,8 @@ def _nearest_leaf(instances: NDArray[np.int32]) -> NDArray[np.int32]:
     _, nearest = cv2.distanceTransformWithLabels(
         (instances == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.append(np.int32(0), instances[instances > 0]).take(nearest)
+    # The labels count the leaves' cells from 1.
+    return np.asarray(np.append(np.int32(0), instances[instances > 0]).take(nearest))
 
 
 def _smooth(territory: NDArray[np.bool_]) -> NDArray[np.uint8]:

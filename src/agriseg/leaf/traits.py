@@ -112,6 +112,5 @@ def _spread_over(outline: Outline, area_px: int) -> Points:
     points = cv2.findNonZero(outline.mask[top::step, left::step])
     if points is None:  # A leaf as thin as a hair can pass between the lattice's lines.
         return np.concatenate(outline.rims)
-    return np.asarray(
-        points.reshape(-1, 2) * step + np.int32([outline.window.col + left, outline.window.row + top])
-    )
+    first = np.array([outline.window.col + left, outline.window.row + top], np.int32)
+    return np.asarray(points.reshape(-1, 2) * step + first)

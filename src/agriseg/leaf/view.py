@@ -50,7 +50,8 @@ class View:
     @cached_property
     def confidences(self) -> NDArray[np.float64]:
         """By instance: the mean probability that its cells are leaf."""
-        return np.bincount(self.instances.ravel(), self.leaf_probability.ravel()) / self.sizes.clip(min=1)
+        totals = np.bincount(self.instances.ravel(), self.leaf_probability.ravel())
+        return np.asarray(totals / self.sizes.clip(min=1))
 
     @property
     def leaves_box(self) -> Window:
