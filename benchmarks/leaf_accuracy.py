@@ -93,7 +93,11 @@ def sweetpotato(data, measure):
         true[max(top - 1, 0) : bottom, max(left - 1, 0) : right] = True  # VOC counts from 1.
         scores.append(iou(found, true))
     hits = sum(score >= 0.75 for score in scores)
-    return f"box IoU ≥ 0.75 on {hits} of {len(scores)} ({hits / len(scores):.0%}), mean {np.mean(scores):.3f}"
+    hidden = sum("hidden" in leaf.flags for leaf in measured.leaves)
+    return (
+        f"box IoU ≥ 0.75 on {hits} of {len(scores)} ({hits / len(scores):.0%}), mean {np.mean(scores):.3f}; "
+        f"{hidden} flagged hidden"
+    )
 
 
 def field_leaves(leaf_data, measure):
@@ -121,7 +125,7 @@ def read_mask(measured, photo):
 
 
 def references(folder):
-    with (folder / "reference_areas.csv").open(newline="") as file:
+    with (folder / "reference_areas.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
