@@ -275,6 +275,7 @@ def test_a_large_trials_report_shows_a_part_of_every_treatment(tmp_path):
             r"which plant pot1_day2\.jpg shows\. Fill it in",
         ),
         ("plant,day,leaf,area_cm2,treatment\na,1,1,2,AA\nb,1,1,3,Aa", {}, "'AA' and 'Aa' differ only"),
+        ("plant,day,leaf,area_cm2,treatment\na,1,1,2,PHYB\nb,1,1,3,phyB", {}, "differ only in capitals"),
         ("plant,date,leaf,area_cm2\na,01/02/2025,1,2", {}, "line 2: .*day or the month first"),
         ("plant;day;leaf;area_cm2\na;1;1;1,234", {}, "line 2: .*decimal mark or thousands"),
         ("plant,day,leaf,area_cm2\na,1,1,1,5", {}, "line 2 has more cells"),
@@ -308,3 +309,9 @@ def test_a_large_trials_report_shows_a_part_of_every_treatment(tmp_path):
 def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, options, message):
     with pytest.raises(InputError, match=message):
         series(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize("spelling", ["low n", "LOW N", "low N"])
+def test_a_treatment_typed_with_other_capitals_is_the_same(tmp_path, spelling):
+    found = series(tmp_path, f"plant,day,leaf,area_cm2,treatment\na,1,1,2,Low N\nb,1,1,3,{spelling}")
+    assert [each.treatment for each in found] == ["Low N", "Low N"]

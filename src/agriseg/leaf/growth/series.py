@@ -1,5 +1,6 @@
 """From a table of leaves to each plant's photos in order of time."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from agriseg.leaf.growth.sightings import LEAF_SPELLINGS, Sighting, sightings_in
 from agriseg.leaf.growth.table import Table, read_table
 
 _METADATA_COLUMNS = "photo, plant and day, or plant and treatment"
+_ALLELES = re.compile(r"[a-z]|(?:([a-z])\W?\1\W?)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -187,11 +189,19 @@ def _require_distinct_treatments(path: Path, facts: Sequence[Facts]) -> None:
     """`Dry` and `dry` are one treatment, but the genotypes `AA`, `Aa` and `aa` are three."""
     spellings: dict[str, str] = {}
     for treatment in dict.fromkeys(each.treatment for each in facts):
-        if (other := spellings.setdefault(treatment.casefold(), treatment)) != treatment:
+        other = spellings.setdefault(treatment.casefold(), treatment)
+        if other != treatment and not _is_one_word(other, treatment):
             raise InputError(
                 f"{path}: the treatments '{other}' and '{treatment}' differ only in capitals. "
                 "Spell them alike if they are one, or else rename one."
             )
+
+
+def _is_one_word(one: str, other: str) -> bool:
+    """Whether two spellings differ only as typing does. In alleles and genes (`phyB`), capitals matter."""
+    if _ALLELES.fullmatch(one):
+        return False
+    return one[1:] == other[1:] or {one, other} <= {one.lower(), one.upper(), one.capitalize(), one.title()}
 
 
 def _require_one_treatment(path: Path, series: Sequence[Series]) -> None:
