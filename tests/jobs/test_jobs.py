@@ -8,7 +8,7 @@ from leaf_drawings import leaf_model
 from agriseg import map_field, measure_leaves
 from agriseg.errors import InputError
 from agriseg.jobs.batch import find_inputs, run_batch
-from agriseg.jobs.outputs import remove_unfinished, whole
+from agriseg.jobs.outputs import remove_unfinished, scratch_near, whole
 
 OLD = {"a": "old", "b": "old", "dropped": "old", "mine": "mine"}
 
@@ -101,6 +101,16 @@ def test_a_folder_is_drafted_on_its_own_disk(tmp_path):
     left.mkdir()
     remove_unfinished(tmp_path / "out")
     assert contents(tmp_path / "out") == OLD
+
+
+def test_only_the_drafts_of_the_named_results_are_removed(tmp_path):
+    left = {}
+    for name in "abc":
+        with scratch_near(tmp_path / name) as left[name]:
+            pass
+        left[name].mkdir()
+    remove_unfinished(tmp_path / "a", tmp_path / "c")
+    assert list(tmp_path.iterdir()) == [left["b"]]
 
 
 def test_no_result_is_made_in_a_private_folder(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.source import Source
 from agriseg.jobs.batch import Progress
 from agriseg.jobs.executor import Spread
-from agriseg.jobs.outputs import remove_unfinished, require_own_result, whole
+from agriseg.jobs.outputs import require_own_result, whole
 from agriseg.models.model import Model
 
 _GIS_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
@@ -37,9 +37,7 @@ class MapJob:
 
     def run(self) -> FieldMap:
         with closing(self.mosaic.open()) as imagery:
-            result = self._map(imagery)
-        remove_unfinished(self.folder)
-        return result
+            return self._map(imagery)
 
     def _map(self, imagery: Source) -> FieldMap:
         recorded_id, earlier = recorded_result(self.folder)

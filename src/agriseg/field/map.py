@@ -15,7 +15,7 @@ from agriseg.imagery.gdal import block_cache, quietly_unreferenced
 from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import Batch, PathLike, Progress, Refusal, core_count, gather, no_progress
 from agriseg.jobs.executor import Executor, Scheduler, open_executor
-from agriseg.jobs.outputs import whole
+from agriseg.jobs.outputs import remove_unfinished, whole
 from agriseg.jobs.resume import Stamps, fingerprint
 from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.models.windows import MOST_WORKERS
@@ -68,6 +68,7 @@ def map_field(
         open_executor(scheduler, output, _side_by_side(mosaics)) as executor,
     ):
         batch = _map_all(executor, mosaics, output, loaded, options, progress)
+    remove_unfinished(*(result.folder for result in batch.results))
     if has_table and batch.results:
         flights = {result.folder.relative_to(output).as_posix(): result for result in batch.results}
         with whole(output / FLIGHTS_FILE) as draft:

@@ -12,6 +12,8 @@ from pathlib import Path
 from agriseg.errors import InputError
 from agriseg.imagery.url import Location, Url
 
+_SCRATCH = ".unfinished-"
+
 
 @contextmanager
 def whole(destination: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
@@ -39,19 +41,20 @@ def require_writable(destination: Path) -> None:
         pass
 
 
-def remove_unfinished(destination: Path) -> None:
-    """Remove the drafts of `destination` that killed processes have left."""
-    destination = destination.resolve()
-    pattern = f"{_scratch_prefix(destination)}*"
-    for parent in (destination, *destination.parents):
+def remove_unfinished(*destinations: Path) -> None:
+    """Remove the drafts of these results that killed processes have left. Each folder is listed once."""
+    resolved = [destination.resolve() for destination in destinations]
+    prefixes = tuple(map(_scratch_prefix, resolved))
+    for folder in {place for each in resolved for place in (each, *each.parents)}:
         with suppress(OSError):
-            for scratch in list(parent.glob(pattern)):
-                # Moved first, so that a process that still lives cannot finish with half a draft.
-                shutil.rmtree(scratch.rename(f"{scratch}-left"))
+            for scratch in list(folder.glob(f"{_SCRATCH}*")):
+                if scratch.name.startswith(prefixes):
+                    # Moved first, so that a process that still lives cannot finish with half a draft.
+                    shutil.rmtree(scratch.rename(f"{scratch}-left"))
 
 
 def _scratch_prefix(destination: Path) -> str:
-    return f".unfinished-{source_id(destination)[:8]}-"
+    return f"{_SCRATCH}{source_id(destination)[:8]}-"
 
 
 @contextmanager
