@@ -11,7 +11,8 @@ from agriseg import load_model
 from agriseg.imagery.open import open_imagery
 from agriseg.imagery.pixels import tile
 from agriseg.models.prepare import ground_shrink
-from agriseg.training.export import load_network, macs_per_pixel
+from agriseg.training.costs import macs_per_pixel
+from agriseg.training.export import load_network
 
 SIDE = 2048
 

@@ -338,7 +338,8 @@ def test_a_table_of_flights_goes_when_one_of_them_is_mapped_anew(tmp_path, model
 
 
 def test_small_mosaics_mapped_side_by_side_equal_those_mapped_alone(tmp_path, model, monkeypatch):
-    monkeypatch.setattr("agriseg.field.map.core_count", lambda: 2)
+    for module in ("field.map", "jobs.side_by_side"):
+        monkeypatch.setattr(f"agriseg.{module}.core_count", lambda: 2)
     threads, run = set(), MapJob.run
     monkeypatch.setattr(MapJob, "run", lambda job: threads.add(threading.get_ident()) or run(job))
     files = [mosaic(tmp_path / f"{n}.tif", np.roll(SCENE, 9 * n, 2), crs=None) for n in range(6)]

@@ -76,3 +76,18 @@ def test_a_module_that_tracing_would_freeze_at_one_size_is_refused_before_traini
     require_exportable(build_network(tiny, LEAF))
     with pytest.raises(InputError, match="gives other values"):
         require_exportable(build_network(lambda task: SizeBound(3, 2, 1), LEAF))
+
+
+class Pooling(nn.Module):
+    """Its pooled branch starts switched off, as response normalisation does."""
+
+    def __init__(self, task):
+        super().__init__()
+        self.local, self.gain = tiny(task), nn.Parameter(torch.zeros(1))
+
+    def forward(self, image):
+        return self.local(image + self.gain * image.mean((2, 3), keepdim=True))
+
+
+def test_only_a_module_that_pools_nowhere_maps_in_windows_larger_than_its_crops():
+    assert [build_network(each, LEAF).free_window_px(256) for each in (tiny, Pooling)] == [384, None]

@@ -17,10 +17,9 @@ from agriseg.jobs.batch import Batch, PathLike, Progress, Refusal, core_count, g
 from agriseg.jobs.executor import Executor, Scheduler, open_executor
 from agriseg.jobs.outputs import remove_unfinished, whole
 from agriseg.jobs.resume import Stamps, fingerprint
+from agriseg.jobs.side_by_side import files_at_once
 from agriseg.models.model import Model, ModelLike, load_model
-from agriseg.models.windows import MOST_WORKERS
 
-_SMALL_MOSAIC_BYTES = 16 * 2**20
 _CACHE_BYTES = 256 * 2**20
 """Until a mosaic is open, and tells what it needs."""
 
@@ -61,11 +60,12 @@ def map_field(
     has_table = zones is not None and len(mosaics) > 1
     if has_table:
         require_own_table(output / FLIGHTS_FILE, {str(mosaic.name) for mosaic in mosaics})
+    threads = files_at_once([mosaic.size_bytes for mosaic in mosaics])
     # GDAL's cache and Python's warnings are the whole process's: threads would restore each other's settings.
     with (
         block_cache(_CACHE_BYTES),
         quietly_unreferenced(),
-        open_executor(scheduler, output, _side_by_side(mosaics)) as executor,
+        open_executor(scheduler, output, threads) as executor,
     ):
         batch = _map_all(executor, mosaics, output, loaded, options, progress)
     remove_unfinished(*(result.folder for result in batch.results))
@@ -78,13 +78,6 @@ def map_field(
 
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else local_path(path)
-
-
-def _side_by_side(mosaics: Sequence[Mosaic]) -> int:
-    """How many to map at once. A small mosaic has too few windows to keep several cores busy."""
-    are_small = all(0 < mosaic.size_bytes <= _SMALL_MOSAIC_BYTES for mosaic in mosaics)
-    threads = min(core_count(), MOST_WORKERS)
-    return threads if are_small and len(mosaics) >= 2 * threads else 1
 
 
 def _map_all(
@@ -100,7 +93,6 @@ def _map_all(
     current = [current_result(output / each.name, key) for each, key in zip(mosaics, prints, strict=True)]
     due = [number for number, result in enumerate(current) if result is None]
     split = _worth_splitting([mosaics[number] for number in due], executor.slots)
-    one_by_one = executor.slots == 1 and not executor.spread
     shared, relayed = options.spelled(executor.shared), executor.relayed(progress)
     jobs = [
         MapJob(
@@ -109,9 +101,9 @@ def _map_all(
             model,
             shared,
             prints[number],
-            cores=core_count() if one_by_one else 1,
+            cores=1 if executor.spread else core_count() // executor.slots,
             spread=executor.spread if is_split else None,
-            progress=relayed if one_by_one or (is_split and executor.spread) else no_progress,
+            progress=relayed if executor.slots == 1 or (is_split and executor.spread) else no_progress,
         )
         for number, is_split in zip(due, split, strict=True)
     ]

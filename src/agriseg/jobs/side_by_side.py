@@ -35,11 +35,17 @@ def side_by_side(
         yield in_threads(work, items, threads)
 
 
+def files_at_once(sizes_bytes: Sequence[int]) -> int:
+    """Large files take turns, since each can keep all cores busy. So do those of unknown size, which is 0."""
+    are_small = all(0 < size < _SMALL_FILE_BYTES for size in sizes_bytes)
+    return max(1, min(MOST_IMAGES, core_count(), len(sizes_bytes) // 2)) if are_small else 1
+
+
 def run_side_by_side(
     work: Callable[[Input], Result], inputs: Sequence[Input], progress: Progress
 ) -> Batch[Result]:
-    """Do `work` on every input. Large files take turns, since each can keep all cores busy."""
+    """Do `work` on every input."""
     paths = [item.path for item in inputs]
-    are_small = all(path.stat().st_size < _SMALL_FILE_BYTES for path in paths if path.is_file())
-    with side_by_side(lambda item: attempt(work, item), inputs, MOST_IMAGES if are_small else 1) as outcomes:
+    threads = files_at_once([path.stat().st_size for path in paths if path.is_file()])
+    with side_by_side(lambda item: attempt(work, item), inputs, threads) as outcomes:
         return gather(paths, enumerate(outcomes), progress)

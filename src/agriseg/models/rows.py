@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,6 +33,12 @@ _MOST_GROWN_TILES, _MOST_TILES = 16, 48
 _LEAST_GROWN_COVER = 0.005
 _LEAST_SHARE_WITH_ROWS = 1 / 3
 """Of the tiles that have plants. Headlands have no rows; a strip of maize beside cereals is too little."""
+
+_WAVES = (np.fft.fftfreq(TILE_CELLS) + 1j * np.fft.fftfreq(TILE_CELLS)[:, None]).astype(np.complex64)
+"""The wave of each bin of a tile's spectrum."""
+_FREQUENCIES = np.abs(_WAVES)
+_PEAK_WEIGHTS = _FREQUENCIES * (_FREQUENCIES >= CELL_M / WIDEST_M) * (_FREQUENCIES <= CELL_M / NARROWEST_M)
+"""Only possible spacings count, and wide ones less: patches of weeds put most of their power into those."""
 
 
 @dataclass(frozen=True)
@@ -65,16 +72,13 @@ def grow_in_rows(tiles: Iterable[NDArray[np.bool_]], pixel_sides_m: tuple[float,
 
 def find_rows(cover: NDArray[np.float32]) -> Rows | None:
     """The rows in a tile of plant cover, from 0 to 1, of at most TILE_CELLS a side; None if it shows none."""
-    taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in cover.shape)).astype(np.float32)
+    taper = _taper(*cover.shape)
     total = float((cover * taper).sum())
     mean = total / float(taper.sum())
     if mean < _LEAST_COVER:
         return None
-    power = np.abs(np.fft.fft2((cover - mean) * taper, (TILE_CELLS, TILE_CELLS))) ** 2 + 1e-9
-    frequency = np.abs(_tile_waves())
-    possible = (frequency >= CELL_M / WIDEST_M) & (frequency <= CELL_M / NARROWEST_M)
-    # Patches of weeds put most of their power into long waves.
-    strongest = _refined(power, complex(_tile_waves().flat[np.argmax(power * frequency * possible)]))
+    power = _power((cover - mean) * taper)
+    strongest = _refined(power, complex(_WAVES.flat[np.argmax(power * _PEAK_WEIGHTS)]))
     least_power = max(0.4 * _at(power, strongest), (_LEAST_DEPTH * total) ** 2)
     # Thin rows have overtones as strong as their own spacing.
     for wave in (strongest / overtone for overtone in range(int(abs(strongest) * WIDEST_M / CELL_M), 0, -1)):
@@ -84,16 +88,21 @@ def find_rows(cover: NDArray[np.float32]) -> Rows | None:
 
 
 def _stands_out(power: NDArray[np.float32], wave: complex) -> bool:
-    ring = float(np.median(power[np.abs(np.abs(_tile_waves()) - abs(wave)) < 1 / TILE_CELLS]))
+    ring = float(np.median(power[np.abs(_FREQUENCIES - abs(wave)) < 1 / TILE_CELLS]))
     between = (_at(power, wave * 0.5) + _at(power, wave * 1.5)) / 2
     return _at(power, wave) > max(_LEAST_PROMINENCE * ring, _LEAST_SHARPNESS * between)
 
 
-@cache
-def _tile_waves() -> NDArray[np.complex64]:
-    """The wave of each bin of a tile's spectrum."""
-    frequencies = np.fft.fftfreq(TILE_CELLS)
-    return np.asarray(frequencies + 1j * frequencies[:, None], np.complex64)
+@lru_cache(maxsize=8)
+def _taper(height: int, width: int) -> NDArray[np.float32]:
+    return np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]).astype(np.float32)
+
+
+def _power(pattern: NDArray[np.float32]) -> NDArray[np.float32]:
+    tile = np.zeros((TILE_CELLS, TILE_CELLS), np.float32)
+    tile[: pattern.shape[0], : pattern.shape[1]] = pattern
+    spectrum = np.square(cv2.dft(tile, flags=cv2.DFT_COMPLEX_OUTPUT))
+    return np.asarray(spectrum[..., 0] + spectrum[..., 1] + 1e-9, np.float32)
 
 
 def _at(power: NDArray[np.float32], wave: complex) -> float:

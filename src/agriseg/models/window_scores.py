@@ -73,4 +73,4 @@ class WindowScorer:
             view = np.ascontiguousarray(np.rot90(image[:, ::flip], turns, (1, 2)))
             for name, output in self.model.run(view, bands, self.outputs, alone=alone).items():
                 outputs[name] += np.rot90(output, -turns, (1, 2))[:, ::flip]
-        return {name: total / (len(other_views) + 1) for name, total in outputs.items()}
+        return {name: total / np.float32(len(other_views) + 1) for name, total in outputs.items()}

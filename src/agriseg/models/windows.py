@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Imagery, Pixels, Window
 from agriseg.jobs.batch import core_count, in_threads
+from agriseg.jobs.side_by_side import MOST_IMAGES
 from agriseg.models.blending import Axis, Blender, Patch, Rim, WindowGrid, split_scores
 from agriseg.models.model import Model, Planes
 from agriseg.models.prepare import ground_shrink
@@ -25,7 +26,6 @@ USUAL_WINDOW_PX = 1536
 LARGEST_WINDOW_PX = 4096
 """Both in input pixels, which is what memory depends on."""
 SMALLEST_NETWORK_WINDOW_PX = 256
-MOST_WORKERS = 4
 _MOST_WAITING = 4
 """Windows read ahead, so that a run of empty ones or a slow write leaves no core idle."""
 _STRIP_PIXELS = 2**16
@@ -141,7 +141,7 @@ class Segmentation:
     def scored(self, windows: Sequence[Window]) -> Generator[Scored, None, None]:
         """Score any of the `windows`, while the network runs ahead on other threads."""
         affordable = max(1, LARGEST_WINDOW_PX**2 // (2 * windows[0].height * windows[0].width))
-        workers = min(self._cores, MOST_WORKERS, len(windows), affordable)
+        workers = min(self._cores, MOST_IMAGES, len(windows), affordable)
 
         def score(read: _Read) -> Scored:
             if not read.wanted.any():

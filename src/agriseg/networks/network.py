@@ -80,6 +80,10 @@ class Network(nn.Module):
         sides = {"side_logits": outputs["side_logits"]} if "side_logits" in outputs else {}
         return {name: resize_like(outputs[name], image) for name in self.task.planes} | sides
 
+    def free_window_px(self, crop_px: int) -> int | None:
+        """The side of the windows to map in, after training on such crops. None if it must keep to those."""
+        return None if self.pools_globally else 1024
+
     def split(self, channels: Tensor) -> Outputs:
         """Name the classifier's channels."""
         planes = self.task.planes

@@ -1,5 +1,6 @@
 """A user's own `nn.Module` as a network."""
 
+import copy
 from collections.abc import Callable
 
 import torch
@@ -10,6 +11,9 @@ from agriseg.networks.network import PROBE_PX, Encoder, Network, Outputs, Task
 
 Factory = Callable[[Task], nn.Module]
 OWN_PREFIX = "own:"
+_FAR_PX = 1024
+_WINDOW_GROWTH = 1.5
+"""Larger windows overlap less. A U-Net lost nothing at this size, and 0.2 mIoU points at twice its crops'."""
 
 
 def name_of(factory: Factory) -> str:
@@ -57,6 +61,23 @@ class OwnNetwork(Network):
         if found not in [(1, channels, PROBE_PX >> halvings, PROBE_PX >> halvings) for halvings in range(6)]:
             raise InputError(f"{self.name} turns an input of {shape} into {found}. {rule}")
         self.module.train()
+
+    def free_window_px(self, crop_px: int) -> int | None:
+        return None if self._sees_far() else 32 * round(_WINDOW_GROWTH * crop_px / 32)
+
+    @torch.no_grad()
+    def _sees_far(self) -> bool:
+        """Whether one end of a long strip depends on the other, as with pooling or attention."""
+        module = copy.deepcopy(self.module).cpu().eval()
+        for parameter in module.parameters():
+            parameter[parameter == 0] = 0.1  # A branch that starts switched off may learn to matter.
+        shape = 1, len(self.task.bands), PROBE_PX, _FAR_PX
+        strip = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+        changed = strip + 10 * (torch.arange(_FAR_PX) < PROBE_PX)
+        try:
+            return not torch.equal(module(strip)[..., -1], module(changed)[..., -1])
+        except Exception:  # The module is the user's, and may have a size limit of any kind.
+            return True
 
     def predict(self, image: Tensor, present: Tensor) -> Outputs:
         return self.split(self.module(image.contiguous()))  # Training's channels-last layout breaks `view`.

@@ -12,6 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from agriseg.networks.network import Network
 
+_SMALL_PX = 64
+
 
 def parameter_count(network: Network) -> int:
     return sum(parameter.numel() for parameter in network.parameters())
@@ -24,6 +26,10 @@ def gmac(network: Network, side_px: int) -> float:
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network.eval()(torch.zeros(1, len(network.task.bands), side_px, side_px))
     return float(counter.get_total_flops() / 2e9)
+
+
+def macs_per_pixel(network: Network) -> float:
+    return 1e9 * gmac(network, _SMALL_PX) / _SMALL_PX**2
 
 
 class _Recorder(TorchDispatchMode):

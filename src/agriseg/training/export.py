@@ -11,7 +11,6 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from agriseg.errors import InputError
 from agriseg.models.card import Card, Scaling
@@ -48,13 +47,6 @@ def _example(network: Network) -> tuple[Tensor, Tensor]:
 def output_strides(network: Network) -> dict[str, int]:
     outputs = network.eval().predict(*_example(network))
     return {name: TRACE_PX // output.shape[-1] for name, output in outputs.items()}
-
-
-@torch.no_grad()
-def macs_per_pixel(network: Network) -> float:
-    with FlopCounterMode(display=False) as counter:
-        network.eval().predict(*_example(network))
-    return float(counter.get_total_flops() / 2 / TRACE_PX**2)
 
 
 def to_onnx(network: Network, *, needs_all_bands: bool = True) -> bytes:

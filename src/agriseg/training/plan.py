@@ -149,7 +149,8 @@ def draft_card(
     plan: Plan, network: Network, recipe: Recipe, outputs: dict[str, int], initial_weights: str
 ) -> Card:
     classes = network.task.classes
-    window_px = recipe.crop_px if network.pools_globally else 1024
+    free_px = network.free_window_px(recipe.crop_px)
+    window_px = free_px or recipe.crop_px
     return Card(
         architecture=plan.architecture,
         encoder=plan.encoder,
@@ -163,7 +164,7 @@ def draft_card(
         classes=classes,
         background=background_of(classes),
         window_px=window_px,
-        fixed_window=network.pools_globally,
+        fixed_window=free_px is None,
         margin_px=min(32, window_px // 8),
         size_multiple=network.size_multiple,
         outputs=outputs,

@@ -24,8 +24,9 @@ from agriseg.models.model import Model, ModelLike, load_model
 from agriseg.networks.network import Network, Task
 from agriseg.networks.registry import Architecture
 from agriseg.training.checkpoint import Checkpoint
+from agriseg.training.costs import macs_per_pixel
 from agriseg.training.devices import Device, choose_device, threads_limited_to
-from agriseg.training.export import macs_per_pixel, output_strides, save_network
+from agriseg.training.export import output_strides, save_network
 from agriseg.training.feed import Feed
 from agriseg.training.labels import require_ground, with_targets
 from agriseg.training.learner import Learner
