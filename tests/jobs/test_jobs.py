@@ -1,13 +1,15 @@
 import os
+import threading
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
 from batches import field, field_model, photos
 from leaf_drawings import leaf_model
 
-from agriseg import map_field, measure_leaves
+from agriseg import map_field, measure_leaves, predict
 from agriseg.errors import InputError
-from agriseg.jobs.batch import find_inputs, run_batch
+from agriseg.jobs.batch import find_inputs, in_threads, run_batch
 from agriseg.jobs.outputs import remove_unfinished, scratch_near, whole
 
 OLD = {"a": "old", "b": "old", "dropped": "old", "mine": "mine"}
@@ -127,3 +129,43 @@ def test_no_result_is_made_in_a_private_folder(tmp_path, monkeypatch):
         photos(tmp_path / "photos", 1), tmp_path / "leaves", model=leaf_model(tmp_path / "m.agriseg")
     )
     assert set(moved) == {(tmp_path / "photos").stat().st_mode}
+
+
+def test_waiting_work_does_not_start_after_ctrl_c(monkeypatch):
+    both_busy, given_up, cancel, started = threading.Barrier(3), threading.Event(), Future.cancel, []
+    monkeypatch.setattr(Future, "cancel", lambda future: (cancel(future), given_up.set())[0])
+
+    def work(number):
+        started.append(number)
+        if number < 2:
+            both_busy.wait(60)
+            given_up.wait(60)
+
+    def items():
+        yield from range(3)
+        both_busy.wait(60)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_threads(work, items(), workers=2, ahead=2))
+    assert sorted(started) == [0, 1]
+
+
+@pytest.mark.parametrize("command", ["map", "predict"])
+def test_no_thread_outlives_a_stopped_batch(tmp_path, monkeypatch, command):
+    """It would go on writing, even into a scratch folder that has been removed."""
+    monkeypatch.setattr("agriseg.jobs.side_by_side.core_count", lambda: 2)
+    files = [field(tmp_path / f"{number}.tif") for number in range(4)]
+    model, before = field_model(tmp_path / "field.agriseg"), set(threading.enumerate())
+
+    def stop(task, share):
+        raise KeyboardInterrupt
+
+    run = {
+        "map": lambda: map_field(files, tmp_path / "maps", model=model, progress=stop),
+        "predict": lambda: predict(model, files, tmp_path / "masks.zip", progress=stop),
+    }[command]
+    with pytest.raises(KeyboardInterrupt) as _kept_with_its_frames:
+        run()
+    assert set(threading.enumerate()) <= before
+    assert not list(tmp_path.rglob(".unfinished*"))

@@ -1,6 +1,7 @@
 """Map rasters: one folder of results for each, unless it is already current."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -108,7 +109,7 @@ def _map_all(
         for number, is_split in zip(due, split, strict=True)
     ]
 
-    def outcomes() -> Iterator[tuple[int, FieldMap | Refusal]]:
+    def outcomes() -> Generator[tuple[int, FieldMap | Refusal], None, None]:
         yield from ((number, result) for number, result in enumerate(current) if result)
         for place, made in executor.map(
             MapJob.run, jobs, lambda job: [*job.mosaic.local_files, *shared.files]
@@ -116,7 +117,9 @@ def _map_all(
             folder = output / jobs[place].mosaic.name
             yield due[place], replace(made, folder=folder) if isinstance(made, FieldMap) else made
 
-    batch = gather([each.path for each in mosaics], outcomes(), progress if len(mosaics) > 1 else no_progress)
+    with closing(outcomes()) as each_outcome:  # No map goes on once the batch is stopped.
+        paths = [each.path for each in mosaics]
+        batch = gather(paths, each_outcome, progress if len(mosaics) > 1 else no_progress)
     return replace(batch, skipped=len(mosaics) - len(due))
 
 

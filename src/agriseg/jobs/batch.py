@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -125,12 +125,16 @@ def cores_limited_to(count: int | None) -> Iterator[None]:
 
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 1
-) -> Iterator[Result]:
-    """Like `map`, on threads, in order, and never more than `ahead` items ahead of the workers."""
+) -> Generator[Result, None, None]:
+    """Like `map`, on threads, in order, and never more than `ahead` items ahead of the workers.
+
+    Closing it, or any error, waits for the work in hand and drops the rest.
+    """
     if workers == 1:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(workers) as pool:
+    pool = ThreadPoolExecutor(workers)
+    try:
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
@@ -138,6 +142,8 @@ def in_threads(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | Refusal:

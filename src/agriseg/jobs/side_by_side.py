@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from agriseg.jobs.batch import (
     Batch,
@@ -32,7 +32,8 @@ def side_by_side(
     with cores_limited_to(cores // threads), warnings.catch_warnings():
         # Set out here, because threads undo each other's warning filters.
         warnings.filterwarnings("ignore", "Dataset has no geotransform")
-        yield in_threads(work, items, threads)
+        with closing(in_threads(work, items, threads)) as results:
+            yield results
 
 
 def files_at_once(sizes_bytes: Sequence[int]) -> int:
