@@ -1,7 +1,9 @@
+import asyncio
 import base64
 import io
 import sqlite3
 from contextlib import closing
+from unittest.mock import MagicMock
 
 import numpy as np
 import pyogrio
@@ -14,7 +16,7 @@ from PIL import Image
 from rasterio.enums import Resampling
 
 from agriseg.app.field import scene as scenes
-from agriseg.app.field import tasks
+from agriseg.app.field import spray_step, tasks
 from agriseg.app.field.outlines import Outlines, geopackage, plot_shapes
 from agriseg.app.field.preview import read_reduced, write_preview
 from agriseg.app.field.project import PlotGrid, Project, Spray
@@ -214,3 +216,18 @@ def test_a_map_is_outdated_by_a_sidecar_and_gone_with_its_mosaic(project, tmp_pa
 def test_bands_of_an_earlier_mosaic_do_not_lock_a_new_one_out(project):
     project.change(bands=[*RGB, "rededge", "nir"])
     assert open_scene(project).source.bands == RGB and project.settings().bands is None
+
+
+def test_a_spray_setting_that_is_typed_and_taken_back_leaves_the_download_usable(monkeypatch):
+    step = MagicMock(_shown=[200])
+    step._project.name = "a.tif"
+    step._wanted.side_effect = [[20], [200], [200], [200]]
+
+    async def preview(run, call):
+        return "preview"
+
+    monkeypatch.setattr(spray_step.run, "io_bound", preview)
+    for _ in range(2):
+        asyncio.run(spray_step.SprayStep._follow(step))
+    step._settle.assert_called_once_with("preview")
+    assert step._shown == [200]

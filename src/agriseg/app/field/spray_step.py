@@ -67,6 +67,7 @@ class SprayStep:
         """The timer waits for each run, so quick typing costs only the last one."""
         if (wanted := self._wanted()) in (None, self._shown):
             return
+        self._shown = None  # The user may go back to those settings before this run ends.
         self._outcome.classes("stale pointer-events-none")
         self._busy.classes(remove="invisible")
         try:
