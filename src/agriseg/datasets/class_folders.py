@@ -100,9 +100,6 @@ class ClassMasks:
         codes = mask.read(window)
         if mask.is_lossy:
             return recoded(codes, lambda found: unpack(found).max(axis=1) > 127)
-        if mask.palette[:1] == (WHITE,) and set(mask.palette) <= {
-            0,
-            WHITE,
-        }:  # As PNG optimisers may order it.
-            return np.asarray(codes == 0)
-        return np.asarray(codes > 0)
+        # PNG optimisers may put white first in a two-tone palette.
+        is_white_first = mask.palette[:1] == (WHITE,) and set(mask.palette) <= {0, WHITE}
+        return np.asarray(codes == 0 if is_white_first else codes > 0)

@@ -12,7 +12,7 @@ from agriseg.field.indices import Indices
 from agriseg.field.row_gaps import ZONE_COLUMNS, RowGaps
 from agriseg.imagery.ground import M2_PER_HA, Grid
 from agriseg.imagery.pixels import NODATA, Window
-from agriseg.imagery.vectors import Shape, covered
+from agriseg.imagery.vectors import Shape, box_of, covered
 from agriseg.models.windows import Block
 
 NUMBER = "zone_number"
@@ -63,7 +63,7 @@ class ZoneTally:
 
     def add(self, block: Block) -> None:
         row, col, height, width = block.window
-        for zone in self._tree.query(shapely.box(col, row, col + width, row + height), "intersects"):
+        for zone in self._tree.query(box_of(block.window), "intersects"):
             west, north, east, south = self.geometries[zone].bounds
             top, left = max(math.floor(north), row), max(math.floor(west), col)
             bottom, right = min(math.ceil(south), row + height), min(math.ceil(east), col + width)

@@ -16,7 +16,7 @@ from agriseg.field.spray.piece import Piece
 from agriseg.field.spray.plan import Patches, Plan
 from agriseg.field.spray.sieve import Sieve
 from agriseg.imagery.pixels import NODATA, Window
-from agriseg.imagery.vectors import covered, polygons_of
+from agriseg.imagery.vectors import box_of, covered, polygons_of
 from agriseg.jobs.batch import Progress
 
 _GROUND_SAMPLES = 1_000_000
@@ -163,8 +163,8 @@ class Planner:
         """Only a minimum patch size, or a cut through a cell that the window meets, leaves a target out."""
         if self._order.min_patch_m2:
             return True
-        box = shapely.box(window.col, window.row, window.col + window.width, window.row + window.height)
-        around = box.buffer(2 * self._order.cell_m / min(self._map.pixel_sides_m), join_style="mitre")
+        cell_px = self._order.cell_m / min(self._map.pixel_sides_m)
+        around = box_of(window).buffer(2 * cell_px, join_style="mitre")
         return self._limits.cuts and not self._limits.sprayable.contains(around)
 
     def _in_untreated_cells(self, piece: Piece, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
