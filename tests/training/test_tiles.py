@@ -26,15 +26,14 @@ def test_blocks_side_by_side_share_one_opening_and_keep_their_order(data, ahead_
         np.testing.assert_array_equal(found.values, expected.values)
 
 
-def test_a_large_turned_jpeg_gives_the_average_of_its_upright_pixels(data):
-    picture = Image.open(data / "images" / "0.png").resize((768, 512), Image.Resampling.BICUBIC)
+@pytest.mark.parametrize("size", [(768, 512), (770, 514), (769, 513)])
+def test_a_large_turned_jpeg_gives_the_average_of_its_upright_pixels(data, size):
+    picture = Image.open(data / "images" / "0.png").resize(size, Image.Resampling.BICUBIC)
     exif = Image.Exif()
     exif[0x0112] = 6
     picture.transpose(Image.Transpose.ROTATE_90).save(data / "images" / "0.jpg", exif=exif, quality=95)
     (data / "images" / "0.png").unlink()
-    Image.open(data / "masks" / "0.png").resize((768, 512), Image.Resampling.NEAREST).save(
-        data / "masks" / "0.png"
-    )
+    Image.open(data / "masks" / "0.png").resize(size, Image.Resampling.NEAREST).save(data / "masks" / "0.png")
     region = split(open_dataset(data, classes=CLASSES), share=0).train[0]
     small = TileReader(CARD.model_copy(update={"photo_side_px": 39})).read(region)
     expected = cv2.resize(np.asarray(picture, np.float32), (48, 32), interpolation=cv2.INTER_AREA)

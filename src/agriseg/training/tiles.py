@@ -151,6 +151,9 @@ class TileReader:
 
 def _decoded_small(photo: PhotoImagery, least_side_px: int) -> Imagery:
     """A JPEG's decoder can do the first averaging itself, for far less than decoding every pixel."""
+    # A reduction that leaves a remainder pads the picture, which would move it against its labels.
+    most_reduction = math.gcd(photo.height, photo.width, 8)
+    least_side_px = max(least_side_px, min(photo.height, photo.width) // most_reduction)
     rgb, valid = open_photo(photo.path).rgb_and_valid(least_side_px)
     valid = np.ones(rgb.shape[:2], bool) if valid is None else valid
     return ArrayImagery(photo.path, RGB, Pixels(np.moveaxis(rgb, 2, 0), valid))
