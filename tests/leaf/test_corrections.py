@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import sys
 from contextlib import suppress
 from dataclasses import asdict
@@ -326,3 +327,16 @@ def test_there_is_no_table_while_it_would_lack_a_photo(album, change):
     album.measure(SETTINGS)
     album.require_tables()
     assert len(table(album.table)) == (6 if change == "photo" else 3)
+
+
+@pytest.mark.parametrize("folder", ["masks", "previews"])
+def test_deleted_pictures_are_made_again_with_their_corrections(album, folder):
+    editor = album.edit("a.png")
+    editor.set_leaves(edits.delete(editor.leaves, 1))
+    album.measure(SETTINGS)
+    before = {file: file.read_bytes() for file in [album.table, *(album.output / folder).iterdir()]}
+    shutil.rmtree(album.output / folder)
+    with pytest.raises(InputError, match="Measure them first"):
+        album.require_tables()
+    album.measure(SETTINGS)
+    assert {file: file.read_bytes() for file in before} == before

@@ -95,7 +95,7 @@ class Album:
             if (shown := name.encode(errors="replace").decode()) != name:
                 failure = f"{shown}: its name is not valid text. Rename it."
                 contents.entries.append(Entry(name=shown, made_from=_digest(name), failure=failure))
-            elif entry is None or entry.made_from != _made_from(item, options):
+            elif entry is None or entry.made_from != _made_from(item, options) or self._lost_pictures(entry):
                 contents.waiting.append(item)
             elif entry.labels_stamp != self._labels_stamp(entry.name):
                 contents.behind.append(entry)
@@ -167,7 +167,9 @@ class Album:
     def require_tables(self) -> None:
         self.write_tables()
         if not self.table.exists():
-            raise InputError("Some photos are new or changed, and are not measured yet. Measure them first.")
+            raise InputError(
+                "Some photos are not measured yet, or have changed or lost their results. Measure them first."
+            )
 
     def write_tables(self) -> None:
         """Bring `leaves.csv`, `photos.csv` and the report up to date. While a photo is due, they go."""
@@ -243,6 +245,10 @@ class Album:
 
     def name_of(self, photo: Path) -> str:
         return photo.relative_to(self.folder).as_posix()
+
+    def _lost_pictures(self, entry: Entry) -> bool:
+        pictures = (entry.measured.mask, entry.measured.preview) if entry.measured else ()
+        return not all((self.output / picture).exists() for picture in pictures)
 
     def _model_path(self, settings: Settings) -> Path:
         name = settings.model
