@@ -184,6 +184,7 @@ def test_a_url_that_cannot_be_read_gets_one_message_without_its_secrets(server, 
     "arguments",
     [
         ["measure", "http://{}/a.jpg" + SIGNED],
+        ["growth", "http://{}/leaves.csv" + SIGNED],
         ["map", "a.tif", "--zones", "http://{}/plots.geojson" + SIGNED],
         ["map", "a.tif", "-m", "http://{}/m.agriseg" + SIGNED],
         ["inspect", "http://{}/a.tif" + SIGNED],

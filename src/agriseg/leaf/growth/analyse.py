@@ -1,9 +1,9 @@
 """`growth`: from `measure`'s table to series, fits and comparisons."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from agriseg.datasets.layout import some_of
+from agriseg.imagery.url import local_path
 from agriseg.jobs.batch import PathLike, Progress, core_count, in_threads, no_progress
 from agriseg.leaf.growth.curves import Unit, curves_of
 from agriseg.leaf.growth.folder import require_replaceable, write_results
@@ -30,9 +30,10 @@ def analyse_growth(
     Plant and time come from the `metadata` table, from columns of `leaves`, from the photos' names
     (`pattern`, such as `{plant}_day{day}`) or from EXIF. Pixel areas are fitted only for a `fixed_camera`.
     """
-    table = Path(leaves, LEAVES_CSV) if Path(leaves).is_dir() else Path(leaves)
-    series = read_series(table, pattern, None if metadata is None else Path(metadata), plant)
-    require_replaceable(Path(output), table)
+    leaves, output = local_path(leaves), local_path(output)
+    table = leaves / LEAVES_CSV if leaves.is_dir() else leaves
+    series = read_series(table, pattern, None if metadata is None else local_path(metadata), plant)
+    require_replaceable(output, table)
     unit, notes = _choose_unit(series, fixed_camera)
     if not ids_from_table and can_track(series):
         series = _tracked(series, progress)
@@ -44,7 +45,7 @@ def analyse_growth(
     curves = curves_of(series, unit, is_comparable=unit == "cm2" or fixed_camera)
     plants = [curve for curve in curves if curve.leaf is None]
     by_leaf = [curve for curve in curves if curve.leaf is not None]
-    growth = Growth(Path(output), unit, plants, by_leaf, compare(plants, unit), notes)
+    growth = Growth(output, unit, plants, by_leaf, compare(plants, unit), notes)
     write_results(growth, table)
     return growth
 
