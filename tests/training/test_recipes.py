@@ -133,6 +133,14 @@ def test_labels_follow_msfunets_scaling_and_stretching(rounds):
     assert min(map(np.mean, labelled)) < 0.3 and max(map(np.mean, labelled)) == 1
 
 
+def test_a_range_of_magnifications_may_be_given_from_either_end(rounds):
+    one, other = (
+        crop_each([rounds.tile_at(0)], CARD, Recipe(crop_px=64, magnification=ends), np.random.default_rng(0))
+        for ends in [(0.5, 2), (2, 0.5)]
+    )
+    assert one["image"].equal(other["image"])
+
+
 def test_hue_and_saturation_keep_brightness_and_leave_other_bands():
     values = np.random.default_rng(0).random((4, 8, 8), np.float32)
     pixels, recipe = Pixels(values, np.ones((8, 8), bool)), Recipe(hue=0.1, saturation=0.7)
@@ -200,6 +208,8 @@ def test_an_unknown_recipe_lists_the_known(tmp_path):
         {"learning_rate": -1},
         {"blur_share": 10},
         {"magnification": (0, 2)},
+        {"square_decay": 1},
+        {"zoom": float("inf")},
     ],
 )
 def test_an_impossible_setting_is_named(setting):

@@ -47,8 +47,8 @@ def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):
     assert not list(data.parent.glob("*.checkpoint"))
 
 
-@pytest.mark.parametrize("changed", ["images", "start"])
-def test_a_checkpoint_is_not_used_once_the_pixels_or_the_start_have_changed(data, monkeypatch, changed):
+@pytest.mark.parametrize("changed", ["images", "start", "version"])
+def test_a_checkpoint_is_not_used_once_what_made_it_has_changed(data, monkeypatch, changed):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     options = {"arch": tiny_network, "steps": 3}
     earlier = quick(data, "earlier", **options).model
@@ -56,6 +56,8 @@ def test_a_checkpoint_is_not_used_once_the_pixels_or_the_start_have_changed(data
         quick(data, start_from=earlier, progress=stop_at(2, SystemExit), **options)
     if changed == "start":
         quick(data, "earlier", seed=1, **options)
+    elif changed == "version":
+        monkeypatch.setattr("agriseg.training.checkpoint.version", lambda package: "99")
     else:
         picture = np.array(Image.open(data / "images" / "0.png"))
         Image.fromarray(picture[:, ::-1]).save(data / "images" / "0.png")

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ class Checkpoint:
 
     def __init__(self, output: Path, run: object) -> None:
         self.path = output.with_name(f"{output.name}.checkpoint")
-        self.run = hashlib.sha256(repr(run).encode()).hexdigest()
+        self.run = hashlib.sha256(repr((version("agriseg"), run)).encode()).hexdigest()
 
     def save(self, state: dict[str, Any]) -> None:
         with whole(self.path) as draft:

@@ -142,7 +142,7 @@ def _placement(
 def _tile_pixels_per_crop_pixel(recipe: Recipe, random: np.random.Generator) -> NDArray[np.float64]:
     """Along the tile's x and y."""
     if recipe.magnification:
-        scale = 1 / random.uniform(*recipe.magnification)
+        scale = 1 / random.uniform(min(recipe.magnification), max(recipe.magnification))
     else:
         scale = recipe.zoom ** random.uniform(-1, 1) if random.random() < 0.5 else 1.0
     aspect = 1 + random.uniform(-1, 1) * recipe.stretch if recipe.stretch else 1.0

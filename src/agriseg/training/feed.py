@@ -58,11 +58,8 @@ class Feed:
         if isinstance(tiles, Rounds):
             for step in itertools.count(first_step):
                 for part in places:
-                    yield (
-                        step,
-                        part,
-                        partial(self._cut_in_turn, tiles, [step * batch + place for place in part]),
-                    )
+                    turns = [step * batch + place for place in part]
+                    yield step, part, partial(self._cut_in_turn, tiles, turns)
         else:
             pools = tiles.turns(math.ceil(batch / CROPS_PER_NEW_TILE), first_step, self._workers)
             for step, pool in enumerate(pools, first_step):

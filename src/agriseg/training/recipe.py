@@ -19,7 +19,6 @@ _POSITIVE = {
 _SHARES = {
     "rare_class_share",
     "warm_up_share",
-    "square_decay",
     "fixed_norm_share",
     "turn_share",
     "stretch",
@@ -95,6 +94,10 @@ class Recipe:
                     raise InputError(f"A recipe's {name} must be from 0 to 1, not {number}.")
                 if not number >= 0:
                     raise InputError(f"A recipe's {name} must be 0 or more, not {number}.")
+                if number == math.inf and name != "largest_gradient":
+                    raise InputError(f"A recipe's {name} must be finite.")
+        if not self.square_decay < 1:
+            raise InputError(f"A recipe's square_decay must be below 1, not {self.square_decay}.")
         if self.schedule not in ("linear", "cosine", "constant"):
             raise InputError(f"A recipe's schedule is linear, cosine or constant, not {self.schedule!r}.")
 
