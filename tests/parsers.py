@@ -18,7 +18,7 @@ from PIL import Image
 import agriseg
 from agriseg.datasets.open import open_dataset
 from agriseg.imagery.bands import band_names, described_bands
-from agriseg.imagery.ground import parse_length_m
+from agriseg.imagery.units import parse_length_m
 from agriseg.leaf.folder import RECORD
 from agriseg.leaf.ledger import LEDGER
 from agriseg.leaf.references import scale_finder

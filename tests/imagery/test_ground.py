@@ -7,8 +7,9 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from agriseg.errors import InputError
-from agriseg.imagery.ground import Grid, format_area, parse_length_m
+from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import Window
+from agriseg.imagery.units import format_area, parse_length_m
 
 
 @pytest.mark.parametrize(

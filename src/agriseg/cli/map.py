@@ -94,7 +94,7 @@ def _band_files(given: list[str]) -> dict[str, str]:
 
 
 def _show(result: "FieldMap") -> None:
-    from agriseg.imagery.ground import format_area
+    from agriseg.imagery.units import format_area
 
     typer.echo(result.source)
     for name, origin in result.bands.items():
@@ -104,7 +104,9 @@ def _show(result: "FieldMap") -> None:
         size = f"{figures.pixels:,} px" if figures.area_ha is None else format_area(figures.area_ha, whole_ha)
         typer.echo(f"  {name:<{width}} {size:>14} {figures.share:>7.1%}")
     if (rows := result.rows) and rows.spacing_m:
-        typer.echo(f"  Rows {rows.spacing_m:g} m apart. Gaps in them: {rows.gaps:,}, {rows.gaps_m:,} m in all")
+        typer.echo(
+            f"  Rows {rows.spacing_m:g} m apart. Gaps in them: {rows.gaps:,}, {rows.gaps_m:,} m in all"
+        )
     for note in result.notes:
         typer.echo(f"  Note: {note}")
     typer.echo(f"  Report: {result.report}")

@@ -28,6 +28,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def metres(length: str | None) -> float | None:
-    from agriseg.imagery.ground import parse_length_m
+    from agriseg.imagery.units import parse_length_m
 
     return None if length is None else parse_length_m(length)

@@ -55,7 +55,7 @@ def prescribe(
 
     Example: agriseg prescribe maps/north --class weed --rate 200 --unit l/ha --cell 2m --format isoxml -o usb
     """
-    from agriseg.imagery.ground import format_area, parse_length_m
+    from agriseg.imagery.units import format_area, parse_length_m
 
     with progress_bars() as progress:
         result = agriseg.prescribe(
@@ -94,7 +94,7 @@ def _pair(classes: list[str], rates: list[float]) -> dict[str, float]:
 
 
 def _parse_area_m2(text: str) -> float:
-    from agriseg.imagery.ground import parse_length_m
+    from agriseg.imagery.units import parse_length_m
 
     match = re.fullmatch(r"0|([\d.,]+) *(mm|cm|m|in|ft)\^?[2²]", text.strip().lower())
     if match is None:

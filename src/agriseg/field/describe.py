@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from agriseg.imagery.gdal import block_cache
-from agriseg.imagery.ground import M2_PER_HA
 from agriseg.imagery.open import open_imagery
 from agriseg.imagery.pixels import tile
 from agriseg.imagery.raster import Raster
 from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source
+from agriseg.imagery.units import M2_PER_HA
 from agriseg.jobs.batch import PathLike, Progress, no_progress
 
 _WINDOW_PX = 1024

@@ -17,7 +17,7 @@ from agriseg.field.spray.planner import Planner
 from agriseg.field.spray.sheet import Prescription, write_sheet
 from agriseg.field.summary import BOUNDARY_FILE
 from agriseg.imagery.gdal import block_cache
-from agriseg.imagery.ground import M2_PER_HA, format_area
+from agriseg.imagery.units import M2_PER_HA, format_area
 from agriseg.jobs.batch import PathLike, Progress, listed, no_progress
 
 DEFAULT_BUFFER_M = 0.25

@@ -10,7 +10,8 @@ from agriseg.field.preview import Overview, Samples
 from agriseg.field.report_zones import ZoneRows, zone_view
 from agriseg.field.summary import FieldMap
 from agriseg.imagery.bands import RGB
-from agriseg.imagery.ground import Grid, format_area, format_length
+from agriseg.imagery.ground import Grid
+from agriseg.imagery.units import format_area, format_length
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
 from agriseg.reports.page import compile_templates, write_page

@@ -10,8 +10,9 @@ import numpy as np
 
 from agriseg.errors import MALFORMED
 from agriseg.field.rows import RowFigures
-from agriseg.imagery.ground import M2_PER_HA, Grid
+from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import NODATA
+from agriseg.imagery.units import M2_PER_HA
 from agriseg.models.card import Card
 from agriseg.models.windows import Block
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from agriseg.field.indices import Indices
 from agriseg.field.row_gaps import ZONE_COLUMNS, RowGaps
-from agriseg.imagery.ground import M2_PER_HA, Grid
+from agriseg.imagery.ground import Grid
 from agriseg.imagery.pixels import NODATA, Window
+from agriseg.imagery.units import M2_PER_HA
 from agriseg.imagery.vectors import Shape, box_of, covered
 from agriseg.models.windows import Block
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
 from agriseg.imagery.gdal import dataset_grid, gdal_window, open_dataset, pixel_bytes, reading
-from agriseg.imagery.ground import format_length
 from agriseg.imagery.layout import find_layout
 from agriseg.imagery.pixels import Pixels, Window
+from agriseg.imagery.units import format_length
 from agriseg.imagery.url import Location, Url
 
 _LOWEST_REAL_VALUE = -9000

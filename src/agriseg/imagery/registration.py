@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.bands import VISIBLE
-from agriseg.imagery.ground import format_length
 from agriseg.imagery.pixels import Imagery, Window
+from agriseg.imagery.units import format_length
 
 TOLERATED_SHIFT_PX = 1.5
 _SIDE_PX = 128

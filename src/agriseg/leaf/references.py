@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from agriseg.errors import InputError
-from agriseg.imagery.ground import parse_length_m
+from agriseg.imagery.units import parse_length_m
 from agriseg.leaf.dots import find_dots
 from agriseg.leaf.pyramid import Pyramid
 from agriseg.leaf.scale import NoScale, Scale

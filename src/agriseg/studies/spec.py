@@ -25,7 +25,7 @@ from pydantic import (
 
 from agriseg.datasets.names import read_text
 from agriseg.errors import InputError
-from agriseg.imagery.ground import parse_length_m
+from agriseg.imagery.units import parse_length_m
 from agriseg.studies.stored import SeedTest
 from agriseg.training.recipe import Recipe, recipe_called
 

@@ -14,7 +14,7 @@ from agriseg.app.picker import pick
 from agriseg.errors import InputError
 from agriseg.field.rasters import CLASSES_FILE
 from agriseg.field.summary import REPORT_FILE, ClassFigures
-from agriseg.imagery.ground import parse_length_m
+from agriseg.imagery.units import parse_length_m
 from agriseg.imagery.vector_formats import READERS
 from agriseg.imagery.vectors import read_shapes
 from agriseg.models.file import read_card

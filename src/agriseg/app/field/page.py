@@ -21,8 +21,8 @@ from agriseg.app.picker import pick
 from agriseg.app.uploads import drop_zone
 from agriseg.app.workspace import Workspace
 from agriseg.errors import InputError
-from agriseg.imagery.ground import format_length
 from agriseg.imagery.open import IMAGE_SUFFIXES, RASTER_SUFFIXES
+from agriseg.imagery.units import format_length
 
 _STYLE = Path(__file__).with_name("style.css").read_text("utf-8")
 Step = MapStep | TeachStep | PlotsStep | SprayStep

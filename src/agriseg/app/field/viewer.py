@@ -10,7 +10,8 @@ import shapely
 from nicegui import ui
 
 from agriseg.app.field.project import Point
-from agriseg.imagery.ground import M2_PER_HA, Grid
+from agriseg.imagery.ground import Grid
+from agriseg.imagery.units import M2_PER_HA
 from agriseg.reports.palette import Colour
 
 Tool = Literal["outline", "erase", "corners"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agriseg.errors import InputError
 from agriseg.field.spray.class_map import ClassMap
-from agriseg.imagery.ground import format_length
+from agriseg.imagery.units import format_length
 
 
 class Unit(NamedTuple):

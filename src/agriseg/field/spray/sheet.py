@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agriseg.field.spray.formats import FORMATS
 from agriseg.field.spray.plan import Plan
-from agriseg.imagery.ground import format_area, format_length
+from agriseg.imagery.units import format_area, format_length
 from agriseg.reports.page import image_uri, write_page
 
 _PICTURE_PX = 1200
