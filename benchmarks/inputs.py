@@ -82,10 +82,9 @@ class Inputs:
             f"{mosaic.stem}-{rows * cols}.geojson", lambda path: _plots(mosaic, path, rows, cols)
         )
 
-    def photos(self, count, height, width):
-        return self._made(
-            f"photos-{count}-{height}x{width}", lambda path: _photos(path, count, height, width)
-        )
+    def photos(self, count, height, width, ending=".jpg"):
+        name = f"photos-{count}-{height}x{width}{ending.replace('.', '-')}"
+        return self._made(name, lambda path: _photos(path, count, height, width, ending))
 
     def labelled(self, count):
         return self._made(f"labelled-{count}", lambda path: _labelled(path, count))
@@ -163,16 +162,16 @@ def _scene(index, height, width):
     return leaf_scene(np.random.default_rng([9, index]), height, width, SCENE_KINDS[index % len(SCENE_KINDS)])
 
 
-def _photos(folder, count, height, width):
+def _photos(folder, count, height, width, ending):
     folder.mkdir()
     shrink = -(-max(height, width) // 1000)
     for index in range(count):
         if index >= DISTINCT_SCENES:
-            shutil.copy(folder / f"{index % DISTINCT_SCENES}.jpg", folder / f"{index}.jpg")
+            shutil.copy(folder / f"{index % DISTINCT_SCENES}{ending}", folder / f"{index}{ending}")
             continue
         rgb = cv2.resize(_scene(index, height // shrink, width // shrink).rgb, (width, height))
         grain = np.random.default_rng(index).integers(7, size=(height, width, 1), dtype=np.uint8)
-        Image.fromarray(np.minimum(rgb, 249) + grain).save(folder / f"{index}.jpg", quality=92)
+        Image.fromarray(np.minimum(rgb, 249) + grain).save(folder / f"{index}{ending}", quality=92)
 
 
 def _labelled(folder, count):

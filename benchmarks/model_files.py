@@ -44,11 +44,11 @@ def own_unet(task):
     return peers.unet(len(task.bands))
 
 
-def write_unet_for(mosaic, path, crop_px):
+def write_unet_for(mosaic, path, card_fields):
     """The peers' U-Net, saved as `train` saves a user's own module."""
     with closing(open_imagery(mosaic)) as imagery:
         plan = Plan("own:unet", imagery.bands, Scaling(kind="scene"), imagery.gsd_m, None)
     network = build_network(own_unet, Task(plan.bands, ("soil", "crop", "weed")))
-    card = draft_card(plan, network, Recipe(crop_px=crop_px), output_strides(network), "random")
-    save_network(path, network, card)
+    card = draft_card(plan, network, Recipe(crop_px=network.crop_px), output_strides(network), "random")
+    save_network(path, network, card.model_copy(update=card_fields))
     return path

@@ -9,6 +9,7 @@ import types
 from pathlib import Path
 
 GEOAI = ("geoai-py==0.43.1", "segmentation-models-pytorch==0.6.0")
+GEOAI_WINDOWS = {"window_px": 256, "margin_px": 32, "fixed_window": True}
 
 
 def fetch_geoai(folder):

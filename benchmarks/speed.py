@@ -30,6 +30,13 @@ started = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+LARGE_PHOTOS = (
+    ("one 12 MP JPEG", 3000, 4000, ".jpg"),
+    ("one 48 MP JPEG", 6000, 8000, ".jpg"),
+    ("A4 at 300 dpi, PNG", 3508, 2480, ".png"),
+    ("A4 at 600 dpi, PNG", 7016, 4960, ".png"),
+    ("A4 at 600 dpi, TIFF", 7016, 4960, ".tif"),
+)
 PEAK_UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
 
@@ -128,16 +135,15 @@ def layouts(bench):
         bench.time(f"predict, {count} × 512²", ["predict", "weeds", tiles], call, macs=macs)
 
 
-def unet(bench, side=4096):
-    """The same weights in both. Windows of 256 px with 64 shared are the default in both, too."""
-    for label, mosaic in (
-        ("44 MP", bench.inputs.large_field),
-        ("no empty ground", bench.inputs.full_field(side)),
-    ):
-        for window_px in (256, 512):
-            model = write_unet_for(mosaic, bench.scratch / "unet.agriseg", window_px)
+def unet(bench, sides=(4096, 6600)):
+    """The same weights in both: in the windows that agriseg chooses, and then in geoai's own."""
+    mosaics = {"44 MP": bench.inputs.large_field}
+    mosaics |= {f"{side**2 / 1e6:.0f} MP, no empty ground": bench.inputs.full_field(side) for side in sides}
+    for label, mosaic in mosaics.items():
+        for windows, card_fields in (("by default", {}), ("in geoai's windows", peers.GEOAI_WINDOWS)):
+            model = write_unet_for(mosaic, bench.scratch / "unet.agriseg", card_fields)
             bench.time(
-                f"map, geoai's U-Net in {window_px} px windows, {label}",
+                f"map, geoai's U-Net {windows}, {label}",
                 ["map", mosaic, "-m", model],
                 peer=bench.geoai(mosaic),
                 macs=mosaic_macs(model, mosaic, own_unet),
@@ -165,7 +171,10 @@ def leaf(bench):
     bench.time(
         "measure, 100 × 12 MP", ["measure", photos], ("measure_leaves", [photos], {}), peer, macs=100 * macs
     )
-    for plants in (4, 40):
+    for label, height, width, ending in LARGE_PHOTOS:
+        photo = bench.inputs.photos(1, height, width, ending)
+        bench.time(f"measure, {label}", ["measure", photo], ("measure_leaves", [photo], {}), macs=macs)
+    for plants in (40, 400):
         table, pattern = bench.inputs.leaf_table(plants), "{treatment}_{plant}_day{day}"
         call = ("analyse_growth", [table], {"pattern": pattern, "ids_from_table": True})
         bench.time(
