@@ -96,7 +96,11 @@ class Runtime:
         providers = [CPU] if provider == CPU else [(provider, GPU_PROVIDERS[provider]), CPU]
         self._network.seek(0)
         session = onnxruntime.InferenceSession(
-            self._network.read(), options, providers=providers, enable_fallback=False
+            self._network.read(),
+            options,
+            providers=providers,
+            enable_fallback=False,
+            disabled_optimizers=["SkipLayerNormFusion"],  # On a CPU it is slower than its two parts.
         )
         session._model_bytes = None  # It would keep them only in order to fall back to another provider.
         return session

@@ -100,6 +100,7 @@ class AgriFusion(Network):
             weight, bias = project.get_parameter("weight"), project.get_parameter("bias")
             project.weight = nn.Parameter((share @ weight.flatten(1))[:, :, None, None])
             project.bias = nn.Parameter(share @ bias + shared_bias / len(shares))
+        self.branches.main.fold()
         self.folded = True
 
 

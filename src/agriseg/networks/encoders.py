@@ -29,6 +29,9 @@ class Backbone(nn.Module):
         """Its parts that ImageNet weights exist for."""
         return []
 
+    def fold(self) -> None:
+        """See `Network.fold`."""
+
     def band_readers(self) -> dict[nn.Conv2d, Sequence[str]]:
         return {encoder.stem: encoder.bands for encoder in self.published()}
 

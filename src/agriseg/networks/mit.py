@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from timm.models.pvt_v2 import PyramidVisionTransformerV2
 from torch import Tensor, nn
 
@@ -33,6 +34,20 @@ _STAGE_PARTS = {"patch_embed": "downsample", "block": "blocks", "norm": "norm"}
 _NVIDIA_KEY = re.compile(r"(?:\w+\.)*?(patch_embed|block|norm)(?:(\d)|\.(\d))\.(.+)")
 
 
+class _ConvolutionalMlp(nn.Module):
+    """A block's feed-forward part on maps rather than tokens, so that its wide middle is never transposed."""
+
+    def __init__(self, mlp: Any) -> None:
+        super().__init__()
+        self.mlp = mlp
+
+    def forward(self, tokens: Tensor, size: Sequence[int]) -> Tensor:
+        first, last = self.mlp.fc1, self.mlp.fc2
+        x = tokens.transpose(1, 2).reshape(-1, first.in_features, size[0], size[1])
+        x = self.mlp.act(self.mlp.dwconv(F.conv2d(x, first.weight[..., None, None], first.bias)))
+        return F.conv2d(x, last.weight[..., None, None], last.bias).flatten(2).transpose(1, 2)
+
+
 class MiT(Backbone):
     """PVTv2 with narrower feed-forward layers."""
 
@@ -55,6 +70,11 @@ class MiT(Backbone):
 
     def forward(self, x: Tensor) -> list[Tensor]:
         return stage_maps(self.body.stages, self.body.patch_embed(x))
+
+    def fold(self) -> None:
+        stages: Any = self.body.stages
+        for block in (block for stage in stages for block in stage.blocks):
+            block.mlp = _ConvolutionalMlp(block.mlp)
 
     def published(self) -> list[Encoder]:
         stem = self.body.patch_embed.proj
