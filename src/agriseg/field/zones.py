@@ -72,7 +72,7 @@ class ZoneTally:
                 self._add_part(zone, Window(top, left, bottom - top, right - left), block)
 
     def _add_part(self, zone: int, part: Window, block: Block) -> None:
-        within = part._replace(row=part.row - block.window.row, col=part.col - block.window.col).slices
+        within = part.slices_in(block.window)
         inside, classes = covered(self.geometries[zone], part), block.classes[within]
         pixels = cv2.calcHist([classes], [0], inside.view(np.uint8), [256], [0, 256]).ravel().astype(np.int64)
         self._pixels[zone] += pixels

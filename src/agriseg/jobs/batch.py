@@ -146,6 +146,17 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
+def on_all_cores(
+    work: Callable[[Item], Result], items: Sequence[Item], task: str, progress: Progress
+) -> list[Result]:
+    """Every item's result, in order, with the progress told under the name `task`."""
+    results = []
+    for result in in_threads(work, items, core_count()):
+        results.append(result)
+        progress(task, len(results) / len(items))
+    return results
+
+
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | Refusal:
     """The result, or the error if it concerns this item alone."""
     try:

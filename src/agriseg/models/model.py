@@ -86,7 +86,7 @@ class Model:
     def warm_up(self) -> None:
         """Get ready for images that run side by side."""
         with self._running():
-            self.runtime.warm_up(threads=1)
+            self.runtime.warm_up()
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -52,11 +52,11 @@ class Runtime:
             session = self._cpu_session(threads, feed["image"].shape[2:] == (self._usual_px,) * 2)
         return _run(session, feed, outputs)
 
-    def warm_up(self, threads: int) -> None:
-        """Open the session now. Memory that this frees is reused only by the thread that calls it."""
+    def warm_up(self) -> None:
+        """Open the one-thread session. Memory that this frees is reused only by the calling thread."""
         with self._lock:
             if _best_provider() == CPU:
-                self._cpu_session(threads, self._usual_px is not None)
+                self._cpu_session(1, self._usual_px is not None)
 
     def _cpu_session(self, threads: int, has_usual_size: bool) -> Any:
         if (threads, has_usual_size) not in self._sessions:

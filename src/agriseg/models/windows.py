@@ -178,7 +178,7 @@ class Segmentation:
         """A quick look at any window, with a model that needs rows. None if none of it is wanted."""
         whole = self.windows[0] if self._grid.is_one_window else window
         read = self._read(whole)
-        within = window._replace(row=window.row - whole.row, col=window.col - whole.col).slices
+        within = window.slices_in(whole)
         if not read.wanted[within].any():
             return None
         seen = self._see(read, alone=self._cores > 1)

@@ -12,7 +12,7 @@ import numpy as np
 from agriseg.datasets.checks import class_pixels
 from agriseg.datasets.sample import Dataset, Sample
 from agriseg.imagery.pixels import tile
-from agriseg.jobs.batch import Progress, core_count, in_threads
+from agriseg.jobs.batch import Progress, on_all_cores
 from agriseg.studies.parts import Parts
 from agriseg.studies.spec import Source
 from agriseg.studies.stored import Stored
@@ -66,11 +66,7 @@ def _outline(data: Dataset) -> object:
 
 
 def _contents(samples: Sequence[Sample], progress: Progress) -> list[str]:
-    found = []
-    for content in in_threads(_content, samples, core_count()):
-        found.append(content)
-        progress("Checking the data", len(found) / len(samples))
-    return found
+    return on_all_cores(_content, samples, "Checking the data", progress)
 
 
 def _content(sample: Sample) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agriseg.datasets.layout import some_of
 from agriseg.imagery.url import local_path
-from agriseg.jobs.batch import PathLike, Progress, core_count, in_threads, no_progress
+from agriseg.jobs.batch import PathLike, Progress, no_progress, on_all_cores
 from agriseg.leaf.growth.curves import Unit, curves_of
 from agriseg.leaf.growth.folder import require_replaceable, write_results
 from agriseg.leaf.growth.results import Growth
@@ -36,7 +36,7 @@ def analyse_growth(
     require_replaceable(output, table)
     unit, notes = _choose_unit(series, fixed_camera)
     if not ids_from_table and can_track(series):
-        series = _tracked(series, progress)
+        series = on_all_cores(track, series, "Following leaves", progress)
     else:
         notes.append("Leaves were not tracked: a plant's rows with one leaf number are taken as one leaf.")
     untreated = dict.fromkeys(each.plant for each in series if not each.treatment)
@@ -48,14 +48,6 @@ def analyse_growth(
     growth = Growth(output, unit, plants, by_leaf, compare(plants, unit), notes)
     write_results(growth, table)
     return growth
-
-
-def _tracked(series: Sequence[Series], progress: Progress) -> list[Series]:
-    done = []
-    for each in in_threads(track, series, core_count()):
-        done.append(each)
-        progress("Following leaves", len(done) / len(series))
-    return done
 
 
 def _choose_unit(series: Sequence[Series], fixed_camera: bool) -> tuple[Unit, list[str]]:
