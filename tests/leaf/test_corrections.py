@@ -3,6 +3,8 @@ import json
 import os
 import shutil
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from unittest.mock import Mock
@@ -15,6 +17,7 @@ from PIL import Image
 from agriseg import InputError, measure_leaves
 from agriseg.datasets.open import open_dataset
 from agriseg.imagery.pixels import NODATA, Window
+from agriseg.leaf import results
 from agriseg.leaf.corrections import edits
 from agriseg.leaf.corrections.album import Album, Settings
 from agriseg.leaf.corrections.clicks import leaves_at
@@ -73,6 +76,22 @@ def test_photos_added_one_by_one_give_the_table_of_one_run(album, tmp_path):
     assert table(album.table) == table(direct.table)
     assert all((album.output / row["mask"]).exists() for row in table(album.table))
     assert (album.output / "masks/a.png").stat().st_mtime_ns == untouched
+
+
+def test_two_who_ask_for_the_tables_at_once_have_them_written_once(album, monkeypatch):
+    rows, write_report, both_writing = table(album.table), results.write_report, threading.Barrier(2)
+
+    def wait_for_the_other(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            both_writing.wait(0.5)
+        write_report(*arguments)
+
+    monkeypatch.setattr(results, "write_report", Mock(side_effect=wait_for_the_other))
+    album.table.unlink()
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(Album.require_tables, [album, album]))
+    assert results.write_report.call_count == 1
+    assert table(album.table) == rows
 
 
 def test_saved_outlines_give_the_figures_of_measure(album):

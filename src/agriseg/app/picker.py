@@ -1,6 +1,7 @@
 """Choosing a file or a folder within the workspace."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -70,8 +71,9 @@ class _Picker(ui.dialog):
         with ui.item() as item:
             ui.icon("folder" if is_folder else "description", size="20px", color="primary")
             ui.label(entry.name).classes("one-line grow")
-            if entry.is_file():
-                ui.label(f"{max(entry.stat().st_size / 1e6, 0.1):,.1f} MB").classes("muted shrink-0")
+            if not is_folder:
+                with suppress(OSError):  # It may have gone since it was listed.
+                    ui.label(f"{max(entry.stat().st_size / 1e6, 0.1):,.1f} MB").classes("muted shrink-0")
         if is_folder:
             item.on_click(lambda: self._enter(name))
         elif not self._wants_folder:

@@ -1,7 +1,7 @@
 """The folder that the app was started on. Every path that the app reads or writes comes from here."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from agriseg.app.advice import for_the_page
@@ -33,9 +33,7 @@ class Workspace:
         path = self.path(name)
         if not path.exists():
             raise InputError(f"{name}: there is no such file or folder. It may have been moved or renamed.")
-        for other in path.rglob("*") if path.is_dir() else _with_same_stem(path):
-            if other.is_symlink():
-                self.path(self.name(other))
+        self._require_parts_inside(path)
         return path
 
     def result(self, *parts: str | Path) -> Path:
@@ -43,7 +41,9 @@ class Workspace:
         path = self.path(Path(RESULTS, *parts))
         if not path.is_relative_to(self.root / RESULTS):
             raise InputError(f"{Path(*parts)}: this is not one of the app's results.")
-        return self.input(path) if path.exists() else path
+        if path.exists():
+            self._require_parts_inside(path)
+        return path
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -61,11 +61,22 @@ class Workspace:
         """A message from the library, with names in place of whole paths, and controls for options."""
         return for_the_page(str(message).replace(f"{self.root}{os.sep}", ""))
 
+    def _require_parts_inside(self, path: Path) -> None:
+        for part in everything_in(path) if path.is_dir() else _with_same_stem(path):
+            if part.is_symlink():
+                self.path(self.name(part))
+
     def _holds(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
 
+def everything_in(folder: Path) -> Iterator[Path]:
+    """A running job's folders come and go. `os.walk` passes over one that has gone, where `rglob` raises."""
+    for parent, subfolders, files in os.walk(folder):
+        yield from (Path(parent, name) for name in subfolders + files)
+
+
 def _with_same_stem(file: Path) -> list[Path]:
     start = f"{file.stem.casefold()}."
-    with os.scandir(file.parent) as entries:
-        return [Path(entry) for entry in entries if entry.name.casefold().startswith(start)]
+    _, subfolders, files = next(os.walk(file.parent), ("", [], []))
+    return [file.parent / name for name in subfolders + files if name.casefold().startswith(start)]

@@ -10,7 +10,7 @@ from agriseg.app.field import tasks, tiles
 from agriseg.app.field.bands import bands_form
 from agriseg.app.field.map_step import MapStep
 from agriseg.app.field.plots_step import PlotsStep
-from agriseg.app.field.project import Project, Spray
+from agriseg.app.field.project import Project, Spray, recent_mosaics
 from agriseg.app.field.scene import Scene, open_scene
 from agriseg.app.field.session import Session
 from agriseg.app.field.spray_step import SprayStep
@@ -88,13 +88,9 @@ def _choose(workspace: Workspace, problem: str = "") -> None:
 
 
 def _recent(workspace: Workspace) -> None:
-    fields = workspace.result("fields")
-    worked_on = {path.parent for name in ("settings.json", "outlines.gpkg") for path in fields.rglob(name)}
-    newest_first = sorted(worked_on, key=lambda folder: -folder.stat().st_mtime)
-    names = [folder.relative_to(fields).as_posix() for folder in newest_first]
-    if present := [name for name in names if (workspace.root / name).is_file()]:
+    if names := recent_mosaics(workspace):
         ui.label("Carry on with").classes("muted mt-4")
-        for name in present[:_MOST_RECENT]:
+        for name in names[:_MOST_RECENT]:
             ui.link(name, _address(name)).classes("text-primary one-line max-w-full")
 
 

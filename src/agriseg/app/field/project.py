@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from agriseg.app.workspace import Workspace
+from agriseg.app.workspace import Workspace, everything_in
 from agriseg.errors import InputError
 from agriseg.field.prescribe import DEFAULT_BUFFER_M
 from agriseg.field.rasters import CLASSES_FILE
@@ -75,6 +75,15 @@ def version(*things: object) -> str:
 def _portable(stamp: Any) -> object:
     """A file's size and date, which stay the same when the folder is moved."""
     return stamp[1:3]
+
+
+def recent_mosaics(workspace: Workspace) -> list[str]:
+    """The names of those that were worked on and are still there, the latest first."""
+    fields = workspace.result("fields")
+    saved = (path for path in everything_in(fields) if path.name in ("settings.json", "outlines.gpkg"))
+    names = {path.parent.relative_to(fields).as_posix() for path in saved}
+    present = [name for name in names if (workspace.root / name).is_file()]
+    return sorted(present, key=lambda name: -(fields / name).stat().st_mtime)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class GrowthPanel:
         with self._result.clear():
             if not report.exists():
                 return
-            if not self._album.table.exists() or report.stat().st_mtime < self._album.table.stat().st_mtime:
+            if not self._is_current(report):
                 notice("The figures have changed since growth was last plotted. Plot it again.")
                 return
             with ui.row().classes("gap-2"):
@@ -49,6 +49,12 @@ class GrowthPanel:
                     download(self._workspace, table.stem.replace("_", " ").capitalize(), table)
             source = f"{address(self._workspace, report)}?{time.time_ns()}"
             ui.element("iframe").classes("report").props.update(src=source, title="Growth report")
+
+    def _is_current(self, report: Path) -> bool:
+        try:
+            return report.stat().st_mtime >= self._album.table.stat().st_mtime
+        except FileNotFoundError:  # A job may be replacing either.
+            return False
 
     async def _choose_metadata(self) -> None:
         name = await pick(self._workspace, "Choose a table of plants, times and treatments", {".csv"})

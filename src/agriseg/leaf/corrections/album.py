@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from agriseg.errors import InputError, ModelError
@@ -173,6 +174,10 @@ class Album:
 
     def write_tables(self) -> None:
         """Bring `leaves.csv`, `photos.csv` and the report up to date. While a photo is due, they go."""
+        with FileLock(self.output / f"{_TABLES}.lock"):  # Pages and jobs ask for them from several processes.
+            self._write_tables()
+
+    def _write_tables(self) -> None:
         contents, marker = self.contents(), self.output / _TABLES
         if contents.waiting or contents.behind:
             for name in (results.LEAVES_CSV, results.PHOTOS_CSV, results.REPORT):
