@@ -187,9 +187,12 @@ def test_unnamed_bands_are_asked_for_and_markup_stays_text(field, page, server):
     field.press("Open a mosaic")
     page.get_by_text("markup", exact=True).click()
     page.get_by_text(f"{markup}.tif", exact=True).click()
+    field.sees("Which band is which?")
+    page.wait_for_function("() => window.did_handshake")  # Earlier events are sent in any order.
     field.choose("Camera", "Colour camera")
     field.press("Confirm the bands")
     field.sees("red, green, blue")
+    field.wait_for_tiles()
     field.press("Open a model file")
     page.get_by_text("markup", exact=True).click()
     page.get_by_text("colours.agriseg").click()

@@ -136,6 +136,7 @@ def test_one_ruler_scales_a_folder_of_many_sheets(server, page):
     assert [float(row["area_cm2"]) / int(row["area_px"]) for row in tab.table()] == pytest.approx(
         [0.01] * 2 * (PER_SHEET + 1), rel=0.01
     )
+    page.reload()  # A download ends with a look at the folder, which must not find the late photo.
     photo(server.folder / "many/late.png", 0.5)
     tab.press("Download CSV")
     tab.sees("not measured yet")
@@ -199,7 +200,10 @@ def test_leaves_are_clicked_trained_on_and_the_model_applied(hub_cache, start, p
         (hub_cache / name).touch()
     tab.press("Download")
     expect(page.locator(".q-dialog")).to_have_count(0)
-    tab.click((90, 100), (300, 80))
+    expect(page.get_by_role("button", name="Add", pressed=True, exact=True)).to_be_visible()
+    tab.click((90, 100))
+    tab.areas(1)  # Two clicks that wait for SAM together may be answered in either order.
+    tab.click((300, 80))
     clicked = tab.areas(2)
     assert clicked == pytest.approx([np.pi * 72 * 50, np.pi * 50 * 50], rel=0.01)
     assert (hub_cache / "embeddings.log").read_text().count("\n") == 1
@@ -211,6 +215,7 @@ def test_leaves_are_clicked_trained_on_and_the_model_applied(hub_cache, start, p
     tab.sees("1 photo checked")
     assert [shape["label"] for shape in json.loads(saved.read_bytes())["shapes"]] == ["leaf"] * 2
 
+    tab.choose("For", "15 min")  # It must still be running when it is stopped.
     tab.press("Train")
     expect(page.locator(".score")).to_be_visible()
     tab.press("Stop and keep")
