@@ -1,14 +1,22 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from agriseg.cli.main import main
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.load_profile("seeded")
+# Hypothesis also draws literals from the modules imported so far, which depend on the tests that ran before.
+with suppress(ImportError, AttributeError):  # It has no setting for this, and these names are private.
+    from hypothesis.internal.conjecture import providers
+
+    providers._get_local_constants = lambda none=providers._local_constants: none
 
 
 @pytest.fixture

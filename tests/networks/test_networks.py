@@ -13,6 +13,11 @@ from agriseg.networks.network import Task
 from agriseg.networks.registry import bands_read, build_network
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
 @pytest.mark.parametrize(("name", "most"), [("agrifusion-lite", 1.3), ("msfunet-lite", 6)])
 def test_the_lite_networks_stay_cheap(name, most):
     assert gmac(weightless(name)) < most

@@ -13,6 +13,11 @@ from agriseg.networks.registry import build_network
 from agriseg.networks.weights import load_imagenet, terms_of, transfer
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
 def published(folder, name):
     state = timm.create_model(name, num_classes=0).state_dict()
     save_file(state, path := folder / f"{name}.safetensors")
