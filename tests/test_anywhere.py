@@ -73,9 +73,9 @@ def folder(tmp_path):
 
 def offences_of(commands, folder, missing=()):
     """GDAL's connections pass no hook of Python's, but they do go through a proxy, which is ours."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
     with socket.create_server(("127.0.0.1", 0)) as proxy:
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
         environment |= dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], address)

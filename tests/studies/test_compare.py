@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -321,9 +322,10 @@ def test_the_agrifusion_study_runs_on_tiles_with_overlapping_labels(tmp_path):
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_scores_though_a_worker_dies_and_a_run_crashes(finished, tmp_path):
     def dying_once(learn, trainer, *arguments):
-        if trainer.step == 5 and not (tmp_path / "grave").exists():
-            (tmp_path / "grave").touch()
-            os._exit(1)
+        if trainer.step == 5:
+            with suppress(FileExistsError):  # Both workers may get here at once.
+                (tmp_path / "grave").touch(exist_ok=False)
+                os._exit(1)
         return learn(trainer, *arguments)
 
     expected = scores(finished.run()[0])
