@@ -1,7 +1,12 @@
-"""The choice of provider, against a stand-in for ONNX Runtime's GPU builds."""
+"""A session's memory, and the choice of provider against a stand-in for ONNX Runtime's GPU builds."""
+
+import platform
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 import agriseg
 from agriseg.models.file import NETWORK, read_member
@@ -79,3 +84,32 @@ def test_a_network_that_waits_on_disk_gives_the_same_at_its_usual_size_and_at_ot
         image = np.random.default_rng(0).normal(size=(3, *size)).astype(np.float32)
         results = [model.run(image, card.bands)["logits"] for model in (plain, fixed)]
         np.testing.assert_allclose(*results, atol=1e-3)
+
+
+HELD_BY_A_SESSION = """
+import os, sys, pathlib
+from agriseg.models.runtime import Runtime, _onnxruntime
+def resident():
+    return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+_onnxruntime()
+path, before = pathlib.Path(sys.argv[1]), resident()
+runtime = Runtime(path.read_bytes(), path)
+runtime.warm_up()
+print(resident() - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc keeps what is freed")
+def test_an_open_session_holds_its_weights_once(tmp_path):
+    layers, shape = range(40), (256, 256, 3, 3)
+    graph = helper.make_graph(
+        [helper.make_node("Conv", [f"x{n}", f"w{n}"], [f"x{n + 1}"], pads=[1] * 4) for n in layers],
+        "deep",
+        [helper.make_tensor_value_info("x0", TensorProto.FLOAT, [1, 256, 8, 8])],
+        [helper.make_tensor_value_info(f"x{len(layers)}", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(np.full(shape, n, np.float32), f"w{n}") for n in layers],
+    )
+    network = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    size = (path := tmp_path / "deep.onnx").write_bytes(network.SerializeToString())
+    held = subprocess.check_output([sys.executable, "-c", HELD_BY_A_SESSION, path])
+    assert size < int(held) < 1.6 * size

@@ -30,6 +30,7 @@ from agriseg.imagery.gdal import block_cache
 from agriseg.imagery.registration import registration_problem
 from agriseg.imagery.source import Source
 from agriseg.jobs.batch import Progress, core_count, in_threads
+from agriseg.jobs.memory import return_freed_memory
 from agriseg.jobs.outputs import source_id
 from agriseg.models.card import Card
 from agriseg.models.model import Model
@@ -166,6 +167,7 @@ class FieldMapping:
             lambda: self._report.write(self._draft / REPORT_FILE, result, self._zones, self._zone_rows)
         )
         with block_cache(WRITERS_CACHE_BYTES):
+            return_freed_memory()
             list(in_threads(lambda step: step(), last_steps, min(core_count(), _MOST_WRITERS)))
         if self._zones:
             write_csv(self._draft / ZONES_FILE, self._zones.columns, self._zone_rows)

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agriseg.jobs.memory import return_freed_memory
+
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 GPU_PROVIDERS: dict[str, dict[str, str]] = {
@@ -53,7 +55,7 @@ class Runtime:
         return _run(session, feed, outputs)
 
     def warm_up(self) -> None:
-        """Open the one-thread session. Memory that this frees is reused only by the calling thread."""
+        """Open the one-thread session, which briefly takes much memory, before images are held too."""
         with self._lock:
             if _best_provider() == CPU:
                 self._cpu_session(1, self._usual_px is not None)
@@ -103,6 +105,7 @@ class Runtime:
             disabled_optimizers=["SkipLayerNormFusion"],  # On a CPU it is slower than its two parts.
         )
         session._model_bytes = None  # It would keep them only in order to fall back to another provider.
+        return_freed_memory()  # Opening has made and dropped two copies of the weights.
         return session
 
 
