@@ -201,9 +201,7 @@ def test_leaves_are_clicked_trained_on_and_the_model_applied(hub_cache, start, p
     tab.press("Download")
     expect(page.locator(".q-dialog")).to_have_count(0)
     expect(page.get_by_role("button", name="Add", pressed=True, exact=True)).to_be_visible()
-    tab.click((90, 100))
-    tab.areas(1)  # Two clicks that wait for SAM together may be answered in either order.
-    tab.click((300, 80))
+    tab.click((90, 100), (300, 80))
     clicked = tab.areas(2)
     assert clicked == pytest.approx([np.pi * 72 * 50, np.pi * 50 * 50], rel=0.01)
     assert (hub_cache / "embeddings.log").read_text().count("\n") == 1

@@ -55,6 +55,7 @@ class _AlbumPage:
     def __init__(self, desk: Desk, album: Album, sheet: int) -> None:
         self._desk, self._workspace, self._album = desk, desk.workspace, album
         self._entries: list[Entry] = []
+        self._refreshing = asyncio.Lock()
         sidebar, stage = workbench()
         with sidebar:
             self._add_summary()
@@ -153,9 +154,10 @@ class _AlbumPage:
         self._lessons.text = f"{so_far}. {advice}" if checked or partly else advice
 
     async def _refresh(self) -> None:
-        with explained(self._workspace):
-            self.show(await asyncio.to_thread(self._desk.contents, self._album))
-            self._growth.show()
+        async with self._refreshing:  # Otherwise an older look at the folder could be shown last.
+            with explained(self._workspace):
+                self.show(await asyncio.to_thread(self._desk.contents, self._album))
+                self._growth.show()
 
     async def _show_growth(self, event: ValueChangeEventArguments[Any]) -> None:
         if event.value == "Growth":

@@ -53,7 +53,7 @@ class _PhotoPage:
         self._drawing, self._version, self._photo = drawing, version, album.folder / name
         self._tool, self._selected, self._waits = tool, 0, 0
         self._last_click: Click | None = None
-        self._turn = asyncio.Lock()
+        self._turn, self._click_turn = asyncio.Lock(), asyncio.Lock()
         sidebar, stage = workbench()
         with sidebar.classes("photo-sidebar"):
             self._sidebar = PhotoSidebar(desk, album, name, self._apply, self._pick_row, self._go_to)
@@ -171,7 +171,9 @@ class _PhotoPage:
         if 0 <= x < width and 0 <= y < height:
             with self._waiting():
                 call = partial(sam.masks_at, self._photo, x / width, y / height)
-                await self._apply(Click((x, y), *await asyncio.to_thread(self._desk.sam.run, call)))
+                async with self._click_turn:  # Threads that wait for SAM together would go on in any order.
+                    outlines = await asyncio.to_thread(self._desk.sam.run, call)
+                await self._apply(Click((x, y), *outlines))
 
     async def _try_another(self) -> None:
         if self._last_click:
