@@ -13,7 +13,7 @@ import torch
 
 from agriseg.imagery.bands import RGB
 from agriseg.models.runtime import Runtime
-from agriseg.networks.msfunet import Enlarged, Level
+from agriseg.networks.msfunet import Enlarged
 from agriseg.networks.network import Task
 from agriseg.networks.registry import build_network
 from agriseg.training.export import to_onnx
@@ -27,19 +27,13 @@ def pointwise_first(network, wanted=True):
             module.first = wanted
 
 
-def taps_first(network):
-    for module in list(network.modules()):
-        if isinstance(module, Level):
-            module.fold()
-
-
-def all_rewrites(network):
+def as_exported(network):
     network.fold()
 
 
 CASES = [
-    ("agrifusion", FIELD, 512, [all_rewrites]),
-    ("msfunet", LEAF, 128, [pointwise_first, taps_first, all_rewrites]),
+    ("agrifusion", FIELD, 512, [as_exported]),
+    ("msfunet", LEAF, 128, [pointwise_first, as_exported]),
     ("msfunet-lite", LEAF, 384, [pointwise_first]),
 ]
 

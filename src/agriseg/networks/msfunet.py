@@ -242,8 +242,6 @@ class MsfUnet(_Unet):
         for module in list(self.modules()):
             if isinstance(module, Level):
                 module.fold()
-            if isinstance(module, Enlarged):
-                module.first = True
 
 
 class MsfUnetLite(_Unet):
