@@ -34,6 +34,11 @@ def test_it_picks_a_network_and_learns(data, options, architecture):
     assert len(result.curve) > 10 and result.curve[-1]["loss"] < result.curve[0]["loss"]
 
 
+@pytest.mark.parametrize(("gsd_m", "zoom"), [(None, 1.2), (0.02, 1.2), (0.6, 1.5)])
+def test_only_coarse_imagery_is_varied_more(data, gsd_m, zoom):
+    assert quick(data, arch=tiny_network, steps=1, gsd_m=gsd_m, recipe=None).recipe.zoom == zoom
+
+
 def test_a_killed_run_carries_on_to_the_very_same_model(data, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     whole = quick(data, "whole", steps=5)

@@ -26,6 +26,8 @@ MOST_NEGATIVE = 0.25
 GENTLE_RATE = 2e-4
 LOOKED_AT = 12
 COARSEST_RATIO = 3
+AIRBORNE_GSD_M = 0.25
+"""From here up, crops are varied more. On finer imagery that hides the size and shade that mark a weed."""
 GPU_BATCH_FACTOR = 4
 FEWEST_CROPS_PER_PROCESS = 4
 """BatchNorm measures each process's crops alone."""
@@ -122,11 +124,15 @@ def _fixed_scaling(images: Sequence[Surveyed], bands: Sequence[str]) -> Scaling:
     return Scaling(kind="fixed", full_scale=full_scale, typical_level=level(values) / full_scale)
 
 
-def default_recipe(network: Network, *, gently: bool, gpu: bool, processes: int) -> Recipe:
+def default_recipe(
+    network: Network, gsd_m: float | None, *, gently: bool, gpu: bool, processes: int
+) -> Recipe:
     """`gently` is for a few labels, which would otherwise overwrite what the network knows."""
     recipe = Recipe(crop_px=network.crop_px)
     if gently:
         recipe = replace(recipe, learning_rate=GENTLE_RATE, fixed_norm_share=1.0, crop_px=256, batch=3)
+    elif gsd_m and gsd_m >= AIRBORNE_GSD_M:
+        recipe = replace(recipe, zoom=1.5, turn_share=0.5, gain=0.35, band_gain=0.15, contrast=0.3)
     if network.pools_globally:
         recipe = replace(recipe, batch=2, learning_rate=2e-4, orthogonalise=False)
     elif network.task.instances or network.task.target:  # A crop must reach from a leaf's edge to its centre.

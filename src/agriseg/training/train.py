@@ -121,7 +121,9 @@ def train(
         network, initial_weights = start.build(plan, Task(plan.bands, data.classes, instances, target), seed)
         teacher = start.teacher(network.task, parts.train)
 
-        used = given or default_recipe(network, gently=bool(teacher), gpu=where.is_gpu, processes=team.size)
+        used = given or default_recipe(
+            network, plan.gsd_m, gently=bool(teacher), gpu=where.is_gpu, processes=team.size
+        )
         if not isinstance(recipe, Recipe):
             used = fitted(used, plan, parts.train)
         if not augment:
