@@ -2,7 +2,7 @@
 
     python benchmarks/app.py FOLDER [--data DATA] [--only jobs|show|walk]
 
-jobs: map, prescribe and measure, from the click to the result on the page, beside the same command.
+jobs: map, prescribe, measure and growth, from the click to the result on the page, beside the same command.
 show: a gigapixel mosaic and its tiles, with and without overviews.
 walk: a new user's way to a prescription. It needs DATA. Its outlines are circles inside the published truth,
 drawn with the mouse. It takes no time to think, and scores nothing.
@@ -93,8 +93,8 @@ def field_jobs(field, mosaic, output):
     yield "prescribe", command_s("prescribe", output / mosaic.stem, "--rate", 200, "-o", output), in_app
 
 
-def leaf_job(field, server, photos, output):
-    """A few photos are measured as their folder is opened, and many at a press of the button."""
+def leaf_jobs(field, server, photos, output):
+    """As `field_jobs`. A few photos are measured as their folder is opened, and many at a button's press."""
     count = len(list(photos.iterdir()))
     field.page.goto(f"{server.url}/leaves")
     click = partial(field.page.goto, f"{server.url}/leaves?{urlencode({'folder': photos.name})}")
@@ -103,7 +103,14 @@ def leaf_job(field, server, photos, output):
         click = partial(field.press, f"Measure {count} photos")
     in_app = click_s(field.page, click, "Measure again")
     field.page.wait_for_timeout(PAUSE_MS)
-    return command_s("measure", photos, "-o", output), in_app
+    yield "measure", command_s("measure", photos, "-o", output), in_app
+    if count > 1:
+        field.page.get_by_role("tab", name="Growth").click()
+        field.page.get_by_label("Pattern").fill("{day}")
+        field.page.get_by_label("Plant", exact=True).fill("one")
+        in_app = click_s(field.page, lambda: field.press("Plot growth"), "Plant series")
+        options = "--pattern", "{day}", "--plant", "one", "-o", output / "growth"
+        yield "growth", command_s("growth", output / "leaves.csv", *options), in_app
 
 
 def jobs(mosaics, albums):
@@ -115,8 +122,8 @@ def jobs(mosaics, albums):
                 print(f"| {job} | {mosaic.name} | {as_command:.2f} s | {in_app:.2f} s |", flush=True)
         for photos in albums:
             copy = shutil.copytree(photos, Path(folder, photos.name))
-            as_command, in_app = leaf_job(field, server, copy, Path(folder, f"{copy.name}-out"))
-            print(f"| measure | {photos.name} | {as_command:.2f} s | {in_app:.2f} s |", flush=True)
+            for job, as_command, in_app in leaf_jobs(field, server, copy, Path(folder, f"{copy.name}-out")):
+                print(f"| {job} | {photos.name} | {as_command:.2f} s | {in_app:.2f} s |", flush=True)
 
 
 def with_overviews(mosaic):

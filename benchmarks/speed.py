@@ -37,6 +37,12 @@ LARGE_PHOTOS = (
     ("A4 at 600 dpi, PNG", 7016, 4960, ".png"),
     ("A4 at 600 dpi, TIFF", 7016, 4960, ".tif"),
 )
+STUDY = """
+networks = ["agrifusion-lite", "msfunet-lite"]
+seeds = [0, 1]
+steps = 20
+pretrained = false
+"""
 PEAK_UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
 
@@ -194,6 +200,12 @@ def training(bench):
             ("evaluate", [model, data], {}),
             output=None,
         )
+        study = bench.scratch / "study.toml"
+        study.write_text(f"data = '{data.resolve()}'\n{STUDY}", "utf-8")
+        bench.time(
+            f"compare, 4 runs of 20 steps, {count} images", ["compare", study], ("compare", [study], {})
+        )
+    bench.time("export", ["export", "weeds"], ("export_model", ["weeds"], {}), output="weeds.onnx")
 
 
 def huge(bench):
