@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from agriseg.networks.encoders import Backbone
-from agriseg.networks.layers import ChannelNorm, Context, difference
+from agriseg.networks.layers import ChannelNorm, Context, channel_mean, difference
 from agriseg.networks.network import Encoder, Outputs, resize_like, select_bands
 
 Fusion = Literal["aff", "local", "global", "concatenate"]
@@ -84,7 +84,7 @@ class Branches(nn.Module):
         for key, other in self._aligned(self.second, self.align_second, image).items():
             if self.gates:
                 maps[key], gate = self.gates[key](maps[key], other * has_other)
-                gates.append(gate.detach().mean(1, keepdim=True))
+                gates.append(channel_mean(gate.detach()))
             else:
                 maps[key] = torch.cat([maps[key], other * has_other], 1)
         if not gates:

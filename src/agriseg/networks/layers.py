@@ -50,6 +50,14 @@ def difference(first: Tensor, second: Tensor) -> Tensor:
     return _times(second, -1.0) + first if torch.onnx.is_in_onnx_export() else first - second
 
 
+def channel_mean(x: Tensor) -> Tensor:
+    """(B, 1, H, W). ONNX Runtime would leave its blocked layout for a mean, and take it slowly."""
+    if not torch.onnx.is_in_onnx_export():
+        return x.mean(1, keepdim=True)
+    width = int(x.shape[1])
+    return F.conv2d(x, torch.full((1, width, 1, 1), 1 / width))
+
+
 class ChannelNorm(nn.LayerNorm):
     """LayerNorm over the channels at each position of (B, C, H, W)."""
 
