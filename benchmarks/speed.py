@@ -1,6 +1,6 @@
 """Time every feature, through the command line and through Python, small and large, beside its peer.
 
-    python benchmarks/speed.py [--data DATA] [--model FILE] [--only GROUP ...] [--keep FOLDER]
+    python benchmarks/speed.py [--data DATA] [--model FILE] [--only GROUP ...] [--keep FOLDER] [--repeat N]
 
 Run it on a quiet machine. Command times are whole processes. Python times leave out the imports.
 DATA holds weedmap/; without it the mosaics are generated. FILE is the model for `map`.
@@ -10,6 +10,7 @@ Peak memory needs Unix.
 """
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -56,8 +57,8 @@ def run_python(*arguments):
 
 
 class Bench:
-    def __init__(self, inputs, model, scratch):
-        self.inputs, self.model, self.scratch = inputs, model, scratch
+    def __init__(self, inputs, model, scratch, repeat):
+        self.inputs, self.model, self.scratch, self._repeat = inputs, model, scratch, repeat
         self._geoai = {}
 
     def fresh(self, name="out"):
@@ -65,8 +66,11 @@ class Bench:
 
     def time(self, label, command, call=None, peer=None, output="out", macs=None):
         """`call` is the Python twin's name, arguments and options. `peer` is a name and its seconds."""
-        written = output and self.fresh(output)
-        _, seconds, peak_mb = run_python("-m", "agriseg", *command, *(["-o", written] if output else []))
+        runs = []
+        for _ in range(self._repeat):
+            written = output and self.fresh(output)
+            runs.append(run_python("-m", "agriseg", *command, *(["-o", written] if output else []))[1:])
+        seconds, peak_mb = map(statistics.median, zip(*runs, strict=True))
         in_python = f"{self._call(*call, output and self.fresh(output)):.2f} s" if call else ""
         against = f"{peer[0]}: {peer[1]:.1f} s | {peer[1] / seconds:.3g}×" if peer else " | "
         share = share_of_limit(macs, seconds) if macs else ""
@@ -235,9 +239,11 @@ def main():
         "--only", nargs="+", choices=groups, default=[name for name in groups if name not in ("huge", "farm")]
     )
     parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for the next run")
+    parser.add_argument("--repeat", type=int, default=1, help="give the median of so many runs of a command")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Inputs(options.keep or Path(scratch), options.data), options.model, Path(scratch))
+        inputs = Inputs(options.keep or Path(scratch), options.data)
+        bench = Bench(inputs, options.model, Path(scratch), options.repeat)
         print(f"The limit is {limit() / 1e9:.0f} billion multiply-adds a second.\n")
         print(
             "| Job | Command | Peak memory | Of the limit | Python | Peer | Peer ÷ command |\n"
