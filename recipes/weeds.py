@@ -36,6 +36,7 @@ CARD = {
     "scaling": {"kind": "scene"},
     "coarsest_gsd_m": 0.04,
     "needs_rows": True,
+    "window_px": 1024,  # Rows show better in a wider view.
     "scope": (
         "Crops in rows 0.3 to 1.5 m apart, from plants about 12 cm across until they cover half the ground, "
         "seen at 4 cm per pixel or finer (best at 1 to 2 cm). Not for cereals, closed canopy or stubble."

@@ -200,7 +200,7 @@ def test_a_few_outlines_do_not_spoil_the_model_they_start_from(tmp_path):
     before, after = (agriseg.evaluate(m, field.mosaic, labels=field.truth) for m in ("weeds", result.model))
     assert result.card.classes == ("soil", "crop", "weed")
     assert after.iou["soil"] > before.iou["soil"] - 0.02
-    assert result.card.needs_rows
+    assert result.card.needs_rows and result.card.window_px == 1024
 
 
 def test_a_model_corrected_on_a_crop_without_rows_does_not_go_by_them(tmp_path):

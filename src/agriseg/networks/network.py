@@ -13,6 +13,8 @@ Outputs = dict[str, Tensor]
 State = Mapping[str, Tensor]
 PROBE_PX = 64
 """The side of the blank image on which a network is run to learn about it."""
+FREE_WINDOW_PX = 768
+"""Larger windows overlap less, but lose more to the CPU's cache and to empty ground."""
 INSTANCE_PLANES = 3
 """Where two leaves meet, and the step (rows, columns) to the leaf's centre."""
 
@@ -82,7 +84,7 @@ class Network(nn.Module):
 
     def free_window_px(self, crop_px: int) -> int | None:
         """The side of the windows to map in, after training on such crops. None if it must keep to those."""
-        return None if self.pools_globally else 1024
+        return None if self.pools_globally else FREE_WINDOW_PX
 
     def split(self, channels: Tensor) -> Outputs:
         """Name the classifier's channels."""

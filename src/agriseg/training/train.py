@@ -135,7 +135,7 @@ def train(
         optional = _optional(optional_bands, plan.bands, data.path)
         card = start.finished_card(card, {"optional_bands": optional, **(card_fields or {})})
         if teacher and goes_by_rows(card, teacher, parts.train):
-            card = card.model_copy(update={"needs_rows": True})
+            card = card.model_copy(update={"needs_rows": True, "window_px": teacher.card.window_px})
 
         trainer = _prepare(network, TileReader(card, teacher), used, parts, seed, where, team)
         checkpoint = _checkpoint(output, trainer, parts, (minutes, steps, seed), _files_read(data, start))
