@@ -23,7 +23,7 @@ PYTHON_PAGE = DOCS / "python.md"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 OTHER_PROGRAMS_OPTIONS = {"--host", "--interface", "--nthreads", "--nnodes", "--node-rank", "--master-addr"}
-SCRIPTS_OPTIONS = {"--only", "--start-from"}
+SCRIPTS_OPTIONS = {"--only", "--repeat", "--start-from"}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
