@@ -26,6 +26,14 @@ def test_blocks_side_by_side_share_one_opening_and_keep_their_order(data, ahead_
         np.testing.assert_array_equal(found.values, expected.values)
 
 
+@pytest.mark.parametrize("ahead_bytes", [0, 2**20])
+def test_a_region_listed_again_to_weigh_more_is_read_again(data, ahead_bytes):
+    one, other = split(open_dataset(data, classes=CLASSES), share=0).train[:2]
+    regions, reader = [one, other, one, one], TileReader(CARD)
+    names = [found.name for found in reader.read_each(regions, ahead_bytes)]
+    assert names == [reader.read(region).name for region in regions]
+
+
 @pytest.mark.parametrize("size", [(768, 512), (770, 514), (769, 513)])
 def test_a_large_turned_jpeg_gives_the_average_of_its_upright_pixels(data, size):
     picture = Image.open(data / "images" / "0.png").resize(size, Image.Resampling.BICUBIC)

@@ -90,21 +90,21 @@ class TileReader:
         regions that fit in `ahead_bytes`, those that lie side by side are read in one go.
         """
 
-        def read_row(row: list[Region]) -> dict[Region, Tile]:
-            with closing(row[0].sample.open_image()) as image:
-                return {region: self._tile(region, image) for region in row}
+        def read_row(places: list[int]) -> dict[int, Tile]:
+            with closing(regions[places[0]].sample.open_image()) as image:
+                return {place: self._tile(regions[place], image) for place in places}
 
         fitting = self._count_fitting(regions, ahead_bytes) if ahead_bytes else 0
         rows = defaultdict(list)
-        for region in regions[:fitting]:
-            rows[region.sample, region.window.row].append(region)
-        alone = [[region] for region in regions[fitting:]]
-        ready: dict[Region, Tile] = {}
+        for place, region in enumerate(regions[:fitting]):
+            rows[region.sample, region.window.row].append(place)
+        alone = [[place] for place in range(fitting, len(regions))]
+        ready: dict[int, Tile] = {}
         with side_by_side(read_row, [*rows.values(), *alone], core_count()) as results:
-            for region in regions:
-                if region not in ready:
+            for place in range(len(regions)):
+                if place not in ready:
                     ready |= next(results)
-                yield ready.pop(region)
+                yield ready.pop(place)
 
     def _count_fitting(self, regions: Sequence[Region], most_bytes: int) -> int:
         with closing(regions[0].sample.open_image()) as image:
