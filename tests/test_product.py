@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from quick_training import write_spots
 
 import agriseg
 from agriseg.cli.main import COMMANDS
@@ -28,6 +29,12 @@ def test_the_demo_runs_both_jobs_without_torch(tmp_path):
 def test_training_without_torch_says_what_to_install(tmp_path):
     result = run_without(["torch"], "train", tmp_path, "-o", tmp_path / "m.agriseg")
     assert (result.returncode, "[train]" in result.stderr) == (2, True)
+
+
+def test_training_ends_with_its_own_last_line(tmp_path):
+    options = ["--classes", "ground,spot", "--steps", 1, "--no-pretrained", "--device", "cpu"]
+    result = run_without([], "train", write_spots(tmp_path / "data"), "-o", tmp_path / "m.agriseg", *options)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_help_imports_nothing_slow():

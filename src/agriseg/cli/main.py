@@ -53,10 +53,15 @@ for name, command in COMMANDS.items():
     app.command(name, short_help=str(command.__doc__).splitlines()[0])(command)
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # Its compiler would list every uncollected object as a leak.
+        gc.freeze()
+
+
 def main() -> None:
     # Searching the imported libraries for garbage, as they load and again at exit, takes over 0.1 s.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwind, so that unfinished results are removed.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot spell every file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
