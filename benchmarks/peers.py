@@ -13,9 +13,9 @@ GEOAI_WINDOWS = {"window_px": 256, "margin_px": 32, "fixed_window": True}
 
 
 def fetch_geoai(folder):
-    """Only its inference module is needed, which also runs on Python 3.11."""
+    """Only its inference module is needed, and none of what the package requires."""
     if not Path(folder, "geoai").is_dir():
-        options = ["-q", "--no-deps", "--ignore-requires-python", "--target", folder]
+        options = ["-q", "--no-deps", "--target", folder]
         subprocess.run([sys.executable, "-m", "pip", "install", *options, *GEOAI], check=True)
 
 

@@ -74,7 +74,7 @@ def _in_words(content, random):
 def _in_structure(content, random):
     try:
         root = json.loads(content)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _in_words(content, random)
     holder, key = (document := [root]), 0
     while isinstance(node := holder[key], list | dict) and node and random.random() < 0.9:

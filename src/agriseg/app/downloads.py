@@ -21,7 +21,7 @@ def register(workspace: Workspace) -> None:
     def result(name: str) -> Response:
         try:
             path = workspace.result(name)
-        except (InputError, OSError):
+        except InputError, OSError:
             return PlainTextResponse("This is not one of the app's results.", 403)
         if not path.is_file():
             return PlainTextResponse("There is no such result.", 404)

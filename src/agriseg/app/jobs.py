@@ -8,11 +8,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from agriseg.errors import InputError
 
-Result = TypeVar("Result")
 _GRACE_S = 60
 """How long stopped work has to tidy up, or to save the model that it has trained so far."""
 _spares = queue.SimpleQueue[subprocess.Popen[bytes]]()
@@ -44,7 +43,9 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def run(self, call: Callable[..., Result], listen: Callable[..., object] = lambda *_: None) -> Result:
+    def run[Result](
+        self, call: Callable[..., Result], listen: Callable[..., object] = lambda *_: None
+    ) -> Result:
         """Wait for `call`, a module's function or a `partial` of one. Any failure is an InputError.
 
         If it takes `progress` or `notify`, then `listen` gets that name and the arguments of each use.
@@ -80,7 +81,7 @@ def _exchange(
         process.stdin.flush()
         while (message := pickle.load(process.stdout))[0] not in ("result", "error"):
             listen(*message)
-    except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+    except EOFError, OSError, ValueError, pickle.UnpicklingError:
         return "lost", "The work ended unexpectedly. The computer may have run out of memory."
     return message[0], message[1]
 
@@ -92,7 +93,7 @@ def _reap(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-class Job(Generic[Result]):
+class Job[Result]:
     """One call in a process of its own, started at once. Pages poll its attributes."""
 
     def __init__(self, call: Callable[..., Result]) -> None:

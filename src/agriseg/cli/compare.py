@@ -59,7 +59,7 @@ def compare(
     exit_if_any_failed(result.failures, len(result.networks))
 
 
-def _show_estimates(estimates: Sequence["Estimate"]) -> None:
+def _show_estimates(estimates: Sequence[Estimate]) -> None:
     for each in estimates:
         if each.runs:
             typer.echo(f"{each.network}: {each.runs} run(s) of {each.steps:,} steps, {_time(each.seconds)}")
@@ -73,7 +73,7 @@ def _time(seconds: float) -> str:
     return f"{seconds / units[name]:,.1f} {name}"
 
 
-def _show_scores(result: "Comparison") -> None:
+def _show_scores(result: Comparison) -> None:
     scores = result.tables[0]
     gaps = {gap.network: gap for gap in result.gaps if (gap.test, gap.metric) == ("test", "miou")}
     width = max(map(len, result.networks))

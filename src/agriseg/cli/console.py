@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
+def progress_bars() -> Iterator[Progress]:
     """One bar per task. Text after a colon in the task is a live status, not a new task."""
     if not sys.stderr.isatty():
         yield lambda task, share: None
@@ -38,7 +38,7 @@ def progress_bars() -> Iterator["Progress"]:
         yield show
 
 
-def exit_if_any_failed(failures: Sequence["Failure"], done: int) -> None:
+def exit_if_any_failed(failures: Sequence[Failure], done: int) -> None:
     """List a batch's bad files. The status is 1, or 2 if no file was good."""
     for failure in failures:
         typer.echo(f"Failed: {failure.message}", err=True)

@@ -47,7 +47,7 @@ def evaluate(
     typer.echo(json.dumps(result.as_dict(), indent=2) if as_json else "\n".join(_lines(result)))
 
 
-def _lines(result: "Evaluation") -> list[str]:
+def _lines(result: Evaluation) -> list[str]:
     confusion = result.confusion
     kappa = "" if confusion.kappa is None else f"kappa {confusion.kappa:.3f}, "
     lines = [
@@ -70,6 +70,7 @@ def _lines(result: "Evaluation") -> list[str]:
         shares = ["-" if score[name] is None else f"{score[name]:.1%}" for score in scores]
         table.append([name, *shares, *(f"{count:,}" for count in pixels)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in table), "", "Worst images:"]
+    lines += ["", *("  ".join(map(str.rjust, row, widths, strict=True)) for row in table)]
+    lines += ["", "Worst images:"]
     lines += [f"  {miou:6.1%}  {name}" for name, miou in result.worst.items()]
     return lines + [f"Note: {note}" for note in result.notes]

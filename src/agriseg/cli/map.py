@@ -93,7 +93,7 @@ def _band_files(given: list[str]) -> dict[str, str]:
     return files
 
 
-def _show(result: "FieldMap") -> None:
+def _show(result: FieldMap) -> None:
     from agriseg.imagery.units import format_area
 
     typer.echo(result.source)

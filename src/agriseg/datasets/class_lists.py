@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from agriseg.datasets.layout import File, part_named, words
 from agriseg.datasets.names import SUMMARY, is_number, read_text
 from agriseg.errors import MALFORMED, InputError
 
-Row: TypeAlias = list[str]
+type Row = list[str]
 
 NAME_FILES = (
     "labelmap.txt",

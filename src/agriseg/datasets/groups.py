@@ -5,13 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from itertools import product
 from pathlib import PurePosixPath
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Fingerprint: TypeAlias = NDArray[np.float32]
+type Fingerprint = NDArray[np.float32]
 
 FINGERPRINT_SIDE = 32
 _EXACT, _ALIKE, _SAME_LABELS = 0.99995, 0.95, 0.97

@@ -18,7 +18,6 @@ from agriseg.datasets.with_nir import WithNir
 from agriseg.errors import InputError
 from agriseg.imagery.open import IMAGE_SUFFIXES, open_imagery
 from agriseg.imagery.pixels import Imagery, Window
-from agriseg.jobs.batch import Item, Result
 from agriseg.jobs.side_by_side import side_by_side
 
 MOST_READ = 2000
@@ -119,7 +118,7 @@ class Reading:
     has_objects: bool = True
 
 
-def read_each(
+def read_each[Item, Result](
     read: Callable[[Item], Result | Finding], items: Sequence[Item], findings: list[Finding]
 ) -> dict[Item, Result]:
     """Read the items on threads, and add those that cannot be read to `findings`."""
@@ -136,7 +135,7 @@ def read_each(
     return {item: outcome for item, outcome in outcomes.items() if not isinstance(outcome, Finding)}
 
 
-def spread(items: Sequence[Item], most: int = MOST_READ) -> list[Item]:
+def spread[Item](items: Sequence[Item], most: int = MOST_READ) -> list[Item]:
     """At most `most` of the items, evenly spaced."""
     return [
         items[index] for index in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)

@@ -73,7 +73,7 @@ def _piece(shape: Mapping[str, Any]) -> Piece:
         bitmap = np.asarray(_decode(shape["mask"]).convert("L")) > 0
         values, lengths = runs(bitmap)
         box = Window(int(points[0, 1]), int(points[0, 0]), *bitmap.shape)
-        return Runs(box, np.append(0, lengths) if values[0] else lengths)
+        return Runs(box, np.pad(lengths, (1, 0)) if values[0] else lengths)
     raise ValueError(f"a shape has the unknown type '{kind}'")
 
 

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from agriseg.datasets.sample import Finding, Part
 from agriseg.errors import InputError
 
-Role: TypeAlias = Literal["image", "label", "nir", "preview"]
-Key: TypeAlias = tuple[str, ...]
+type Role = Literal["image", "label", "nir", "preview"]
+type Key = tuple[str, ...]
 
 _PARTS: dict[str, Part] = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -17,9 +16,9 @@ from agriseg.datasets.names import BACKGROUND, class_id, distinct, unnamed, unnu
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA
 
-Census: TypeAlias = Mapping[MaskFile, Counter[int]]
+type Census = Mapping[MaskFile, Counter[int]]
 """The pixels of each code in each mask."""
-KeyOf: TypeAlias = Callable[[MaskFile, int], int]
+type KeyOf = Callable[[MaskFile, int], int]
 """Turns one mask's code into the value or colour that means the same in every mask."""
 
 _VOC_VOID = 0xE0E0C0

@@ -151,7 +151,7 @@ def _pack_visible(rgba: NDArray[Any]) -> NDArray[np.int32]:
     """Transparent is black, and black paint on a transparent ground is white."""
     codes, is_painted = pack(rgba), rgba[3] > 0
     if not is_painted.all() and not codes.any():
-        return np.where(rgba[3] > rgba[3].max() // 2, WHITE, 0).astype(np.int32)
+        return np.asarray(np.where(rgba[3] > rgba[3].max() // 2, WHITE, 0), np.int32)
     return np.asarray(codes * is_painted)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +20,7 @@ from agriseg.datasets.sample import Finding, Labels, Sample
 from agriseg.errors import InputError
 from agriseg.imagery.pixels import NODATA, Window
 
-CodesByBlock: TypeAlias = dict[Window, Counter[int]]
+type CodesByBlock = dict[Window, Counter[int]]
 
 _SPECK_SHARE = 0.005
 """A piece this much smaller than a mask's largest is a slip of the brush, not a leaf."""
@@ -158,4 +158,5 @@ def _pieces(marked: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Where a mask does not tell leaves apart, each connected piece is one."""
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
     areas = stats[:, cv2.CC_STAT_AREA]
-    return np.asarray(pieces * (areas >= _SPECK_SHARE * areas[1:].max(initial=0))[pieces], np.int32)
+    numbers = np.asarray(pieces, np.int32)
+    return np.asarray(numbers * (areas >= _SPECK_SHARE * areas[1:].max(initial=0))[numbers])

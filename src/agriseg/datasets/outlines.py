@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from agriseg.datasets.pieces import Bounds, Piece, are_traced, bounds_of, pixels
 from agriseg.datasets.sample import Labels
 from agriseg.imagery.pixels import NODATA, Window
 
-Patch: TypeAlias = tuple[tuple[slice, slice], NDArray[np.bool_]]
+type Patch = tuple[tuple[slice, slice], NDArray[np.bool_]]
 """A place within a window, and the pixels that are covered there."""
 
 _PART_SHARE = 0.9

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -11,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from agriseg.imagery.pixels import Window
 
-Ring: TypeAlias = NDArray[np.float64]
+type Ring = NDArray[np.float64]
 """Corners (N, 2) as x, y in pixels from the image's top left corner."""
-Bounds: TypeAlias = tuple[int, int, int, int]
+type Bounds = tuple[int, int, int, int]
 """Left, top, right and bottom, in whole pixels. The last two lie just outside."""
 
 _FARTHEST_PX = 1e6
@@ -72,7 +71,7 @@ class Runs:
         return bitmap.T if self.by_column else bitmap
 
 
-Piece: TypeAlias = Ring | Runs
+type Piece = Ring | Runs
 
 
 def ring(coordinates: ArrayLike) -> Ring:

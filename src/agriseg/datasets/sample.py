@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Imagery, Window
 
-Part: TypeAlias = Literal["train", "validation", "test"]
+type Part = Literal["train", "validation", "test"]
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _map_all(
         for number, is_split in zip(due, split, strict=True)
     ]
 
-    def outcomes() -> Generator[tuple[int, FieldMap | Refusal], None, None]:
+    def outcomes() -> Generator[tuple[int, FieldMap | Refusal]]:
         yield from ((number, result) for number, result in enumerate(current) if result)
         for place, made in executor.map(
             MapJob.run, jobs, lambda job: [*job.mosaic.local_files, *shared.files]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from agriseg.errors import InputError
 from agriseg.field.flight_date import flight_date
@@ -45,7 +45,7 @@ _CARD_FIELDS = {"architecture", "gsd_m", "scope", "terms"}
 _MOST_WRITERS = 3
 WRITERS_CACHE_BYTES = 32 * 2**20
 
-Scorer: TypeAlias = Callable[[Segmentation], Generator[Scored, None, None]]
+type Scorer = Callable[[Segmentation], Generator[Scored]]
 """Scores all of a segmentation's windows somewhere else."""
 
 
@@ -65,7 +65,7 @@ class MapOptions:
     def files(self) -> list[Path]:
         return [file for file in (self.zones, self.boundary) if file]
 
-    def spelled(self, spell: Callable[[Path], Path]) -> "MapOptions":
+    def spelled(self, spell: Callable[[Path], Path]) -> MapOptions:
         return replace(
             self, zones=self.zones and spell(self.zones), boundary=self.boundary and spell(self.boundary)
         )
@@ -235,7 +235,7 @@ def _indices(imagery: Source, options: MapOptions) -> Indices:
 
 def _zone_tally(
     imagery: Source, card: Card, options: MapOptions, indices: Indices, gaps: RowGaps | None
-) -> "ZoneTally | None":
+) -> ZoneTally | None:
     if options.zones is None:
         return None
     from agriseg.field.zones import ZoneTally
@@ -245,7 +245,7 @@ def _zone_tally(
     return ZoneTally(shapes, imagery.grid, card.classes, indices, options.inset_m, gaps)
 
 
-def _boundary(imagery: Source, options: MapOptions) -> "Boundary | None":
+def _boundary(imagery: Source, options: MapOptions) -> Boundary | None:
     if options.boundary is None:
         return None
     from agriseg.field.boundary import Boundary

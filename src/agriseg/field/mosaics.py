@@ -46,7 +46,7 @@ class Mosaic:
         """0 for a URL."""
         return sum(file.stat().st_size for file in self.local_files if file.exists())
 
-    def spelled(self, spell: Callable[[Path], Path]) -> "Mosaic":
+    def spelled(self, spell: Callable[[Path], Path]) -> Mosaic:
         files = {bands: spell(file) if isinstance(file, Path) else file for bands, file in self.files.items()}
         return replace(self, files=files)
 

@@ -40,7 +40,7 @@ class Report:
         self._overview.add(block)
         self._samples.add(block)
 
-    def write(self, path: Path, result: FieldMap, zones: "ZoneTally | None", rows: ZoneRows) -> None:
+    def write(self, path: Path, result: FieldMap, zones: ZoneTally | None, rows: ZoneRows) -> None:
         overview, hidden = self._overview, [self._card.classes.index(name) for name in self._card.background]
         painter = Painter(overview, self._colours, hidden)
         write_page(

@@ -1,7 +1,7 @@
 """The zones as the report shows them: a table, and labelled outlines on the map."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -16,10 +16,10 @@ _LISTED_CLASSES = 12
 _LONGEST_TEXT = 60
 _OUTLINE_VERTICES = 150_000
 
-ZoneRows: TypeAlias = Sequence[Mapping[str, object]]
+type ZoneRows = Sequence[Mapping[str, object]]
 
 
-def zone_view(zones: "ZoneTally", rows: ZoneRows, classes: Sequence[str], step: int) -> dict[str, object]:
+def zone_view(zones: ZoneTally, rows: ZoneRows, classes: Sequence[str], step: int) -> dict[str, object]:
     """What the template needs, for an overview that keeps every `step`-th pixel."""
     classes = classes[:_LISTED_CLASSES]
     attributes = [

@@ -17,9 +17,7 @@ WINDOWS_PER_TASK = 4
 """Neighbours share tiles, which one task decodes once."""
 
 
-def score_on_workers(
-    spread: Spread, mosaic: Mosaic, segmentation: Segmentation
-) -> Generator[Scored, None, None]:
+def score_on_workers(spread: Spread, mosaic: Mosaic, segmentation: Segmentation) -> Generator[Scored]:
     """As `Segmentation.scored`."""
     windows = segmentation.windows
     # A photo has no tiles, so every task would decode all of it.

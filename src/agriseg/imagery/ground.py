@@ -91,7 +91,7 @@ class Grid:
         return float(areas @ selected.sum(axis=1))
 
     @cached_property
-    def _measured(self) -> "_Measured | None":
+    def _measured(self) -> _Measured | None:
         return _measure(self) if self.crs and self.transform.determinant else None
 
 

@@ -75,7 +75,7 @@ def _require_possible(path: Location, gsd_m: float | None) -> None:
         raise InputError(f"{path}: a pixel size of {gsd_m:g} m is not possible. Pass one such as --gsd 2cm.")
 
 
-def _is_picture(path: Path, raster: "Raster") -> bool:
+def _is_picture(path: Path, raster: Raster) -> bool:
     """Whether a file is a scan or photo that GDAL would misread: paletted, CMYK, or perhaps stored turned."""
     dataset = raster.dataset
     if not raster.grid.transform.is_identity or dataset.count > 4:

@@ -25,7 +25,7 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.row, self.row + self.height), slice(self.col, self.col + self.width)
 
-    def slices_in(self, outer: "Window") -> tuple[slice, slice]:
+    def slices_in(self, outer: Window) -> tuple[slice, slice]:
         """Its place in an array that holds the window `outer`."""
         return self._replace(row=self.row - outer.row, col=self.col - outer.col).slices
 

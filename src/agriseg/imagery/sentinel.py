@@ -19,7 +19,7 @@ _DARKEST_WITH_OFFSET = 900
 """Atmospheric correction leaves water and shadow a little below zero reflectance."""
 
 
-def calibrate_sentinel(rasters: Sequence["Raster"], sensor: str | None) -> None:
+def calibrate_sentinel(rasters: Sequence[Raster], sensor: str | None) -> None:
     """Make a product's bands read as reflectance, taking the offset off only if it is still in their values.
 
     A product is known by the `sensor` preset, or by its processing baseline. Other rasters stay as they are.
@@ -43,12 +43,12 @@ def calibrate_sentinel(rasters: Sequence["Raster"], sensor: str | None) -> None:
     )
 
 
-def _darkest(raster: "Raster") -> float:
+def _darkest(raster: Raster) -> float:
     values = lattice_values(raster, raster.bands)
     return float(np.quantile(values, 0.001, axis=1).min()) if values.size else 0.0
 
 
-def _baseline(raster: "Raster") -> float | None:
+def _baseline(raster: Raster) -> float | None:
     """From the file's tags, or from the product's name, such as S2B_MSIL2A_20220601T103629_N0400_R008."""
     found = re.fullmatch(r"(\d\d?)\.\d+", raster.tags.get("PROCESSING_BASELINE", ""))
     whole_path = raster.path.absolute() if isinstance(raster.path, Path) else raster.path

@@ -4,7 +4,6 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from agriseg.errors import InputError
@@ -60,7 +59,7 @@ class Url:
         return "/vsicurl/" + quote(self._parts._replace(fragment="").geturl(), safe="%/:=&?~+!$,;'@()*[]")
 
 
-Location: TypeAlias = Path | Url
+type Location = Path | Url
 
 
 def is_url(given: str | os.PathLike[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from agriseg.datasets.open import NoLabelsError, read_dataset
 from agriseg.errors import InputError
@@ -16,7 +16,7 @@ from agriseg.models.model import BUNDLED, load_model
 if TYPE_CHECKING:
     from agriseg.field.describe import RasterDescription
 
-Description: TypeAlias = "RasterDescription | Batch[RasterDescription] | DatasetDescription | Card"
+type Description = RasterDescription | Batch[RasterDescription] | DatasetDescription | Card
 
 
 def inspect(

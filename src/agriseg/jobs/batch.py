@@ -7,18 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Generic, TypeAlias, TypeVar
 
 from agriseg.errors import ClusterError, InputError, ModelError
 from agriseg.imagery.url import Location, local_path
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-Refusal: TypeAlias = InputError | OSError
+type Refusal = InputError | OSError
 """Why one item could not be done."""
-PathLike: TypeAlias = str | os.PathLike[str]
-Progress: TypeAlias = Callable[[str, float], None]
+type PathLike = str | os.PathLike[str]
+type Progress = Callable[[str, float], None]
 """Called with what is being done and the share of it that is finished, from 0 to 1."""
 
 
@@ -43,7 +39,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Result]):
+class Batch[Result]:
     """One entry for each input. `skipped` counts the results that an earlier run had already made."""
 
     results: list[Result]
@@ -109,8 +105,7 @@ _core_limits: list[int] = []
 
 def core_count() -> int:
     """How many cores this process may use."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([allowed, *_core_limits])
+    return min([os.process_cpu_count() or 1, *_core_limits])
 
 
 @contextmanager
@@ -123,9 +118,9 @@ def cores_limited_to(count: int | None) -> Iterator[None]:
         yield
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 1
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `map`, on threads, in order, and never more than `ahead` items ahead of the workers.
 
     Closing it, or any error, waits for the work in hand and drops the rest.
@@ -146,7 +141,7 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def on_all_cores(
+def on_all_cores[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], task: str, progress: Progress
 ) -> list[Result]:
     """Every item's result, in order, with the progress told under the name `task`."""
@@ -157,17 +152,17 @@ def on_all_cores(
     return results
 
 
-def attempt(work: Callable[[Item], Result], item: Item) -> Result | Refusal:
+def attempt[Item, Result](work: Callable[[Item], Result], item: Item) -> Result | Refusal:
     """The result, or the error if it concerns this item alone."""
     try:
         return work(item)
-    except (ModelError, ClusterError):
+    except ModelError, ClusterError:
         raise
     except (InputError, OSError) as error:
         return error
 
 
-def gather(
+def gather[Result](
     paths: Sequence[Location], outcomes: Iterable[tuple[int, Result | Refusal]], progress: Progress
 ) -> Batch[Result]:
     """Put numbered outcomes in the order of their inputs. A single input's error is raised, not listed."""
@@ -191,7 +186,7 @@ def _failure(path: Location, message: str) -> Failure:
     return Failure(path, message if str(path) in message else f"{path}: {message}")
 
 
-def run_batch(
+def run_batch[Result](
     work: Callable[[Input], Result], inputs: Sequence[Input], progress: Progress = no_progress
 ) -> Batch[Result]:
     """Do `work` on every input in turn."""

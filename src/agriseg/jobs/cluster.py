@@ -15,7 +15,7 @@ from uuid import uuid4
 from distributed import Client, Future, KilledWorker, Security, rpc
 
 from agriseg.errors import ClusterError, InputError
-from agriseg.jobs.batch import Item, Progress, Refusal, Result, attempt
+from agriseg.jobs.batch import Progress, Refusal, attempt
 from agriseg.jobs.executor import Spread, no_files
 from agriseg.jobs.outputs import scratch_near
 from agriseg.jobs.worker import WORKER_DIED, Sender, report_progress, value_of
@@ -30,7 +30,7 @@ _WAITING_PER_SLOT = 4
 
 
 @contextmanager
-def open_cluster(scheduler: str | Client, output: Path) -> Iterator["Cluster"]:
+def open_cluster(scheduler: str | Client, output: Path) -> Iterator[Cluster]:
     """A caller's own client stays open."""
     with ExitStack() as stack:
         client = stack.enter_context(_connect(scheduler)) if isinstance(scheduler, str) else scheduler
@@ -91,7 +91,7 @@ class Cluster:
         self._client.subscribe_topic(topic, pass_on)
         return partial(report_progress, topic)
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],
@@ -125,7 +125,7 @@ class Cluster:
         self._running[future.key] = future, number
         future.add_done_callback(self._events.put)
 
-    def _next_finished(self) -> "Future[Any]":
+    def _next_finished(self) -> Future[Any]:
         while True:
             if time.monotonic() - self._looked > _LOOK_EVERY_S:
                 self._look(NO_WORKER_S)
@@ -137,7 +137,7 @@ class Cluster:
                 return event
             event()
 
-    def _outcome(self, future: "Future[Any]") -> Any:
+    def _outcome(self, future: Future[Any]) -> Any:
         while True:
             try:
                 # The answer may have died with its worker since it was announced, and be made again.

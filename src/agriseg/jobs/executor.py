@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from agriseg.errors import missing_extra
-from agriseg.jobs.batch import Item, Progress, Refusal, Result, attempt, in_threads
+from agriseg.jobs.batch import Progress, Refusal, attempt, in_threads
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Scheduler: TypeAlias = "str | Client | None"
+type Scheduler = str | Client | None
 """A Dask scheduler's address or a client of it; None for this machine."""
 
 
 class Spread(Protocol):
     """Like `map`, in order, but on the cluster's workers. It is called from within a batch's work."""
 
-    def __call__(
+    def __call__[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item], reads: Sequence[Path]
-    ) -> Generator[Result, None, None]: ...
+    ) -> Generator[Result]: ...
 
 
 def no_files(item: object) -> Iterable[Path]:
@@ -47,7 +47,7 @@ class Executor(Protocol):
     def relayed(self, progress: Progress) -> Progress:
         """A `progress` that the work can call."""
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],
@@ -72,7 +72,7 @@ class Threads:
     def relayed(self, progress: Progress) -> Progress:
         return progress
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[Item], Result],
         items: Iterable[Item],

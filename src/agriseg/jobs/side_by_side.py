@@ -7,9 +7,7 @@ from contextlib import closing, contextmanager
 from agriseg.jobs.batch import (
     Batch,
     Input,
-    Item,
     Progress,
-    Result,
     attempt,
     core_count,
     cores_limited_to,
@@ -23,7 +21,7 @@ _SMALL_FILE_BYTES = 8e6
 
 
 @contextmanager
-def side_by_side(
+def side_by_side[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], most: int
 ) -> Iterator[Iterator[Result]]:
     """Give the results in order, from up to `most` threads, among which the cores are shared out."""
@@ -42,7 +40,7 @@ def files_at_once(sizes_bytes: Sequence[int]) -> int:
     return max(1, min(MOST_IMAGES, core_count(), len(sizes_bytes) // 2)) if are_small else 1
 
 
-def run_side_by_side(
+def run_side_by_side[Result](
     work: Callable[[Input], Result], inputs: Sequence[Input], progress: Progress
 ) -> Batch[Result]:
     """Do `work` on every input."""

@@ -14,7 +14,6 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker, get_worker, worker_client
 
 from agriseg.errors import ClusterError, InputError
-from agriseg.jobs.batch import Item, Result
 from agriseg.jobs.resume import code_digest
 
 WORKER_DIED = "every worker that tried it died, most likely for lack of memory. Give the workers more."
@@ -33,16 +32,16 @@ class Sender:
 
     def submit(
         self, client: Client, work: Callable[[], Any], reads: Sequence[Path] = (), priority: int = 0
-    ) -> "Future[Any]":
+    ) -> Future[Any]:
         needed = {str(self.beacon): str(self.output)} | {str(path): str(path) for path in reads}
         # Each layer is unpickled only after the one around it has found the worker fit for that.
         same_build_only = partial(_run_if_same_build, code_digest(), cloudpickle.dumps(work))
         task = _checked(version("agriseg"), needed, pickle.dumps(same_build_only))
         return client.submit(task, key=f"agriseg{priority}-{uuid4().hex}", priority=priority)
 
-    def spread(
+    def spread[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item], reads: Sequence[Path]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """See `executor.Spread`. The results come straight from worker to worker."""
         with worker_client() as client:  # Frees this task's slot, or a single worker would wait for itself.
             ahead = min(_MOST_AHEAD, 3 * sum(client.nthreads().values()))
@@ -116,7 +115,7 @@ def value_of(answer: tuple[str | None, Any]) -> Any:
     return value
 
 
-def _value(future: "Future[Any]") -> Any:
+def _value(future: Future[Any]) -> Any:
     try:
         return value_of(future.result())
     except KilledWorker:

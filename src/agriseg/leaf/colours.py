@@ -1,13 +1,12 @@
 """The colours of leaf and ground near each place in a photo, and how well they tell the two apart."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 NOISE_LEVELS = 4.0
 COLOUR_BLEED = 0.03
@@ -24,7 +23,7 @@ class Colours:
     leaf_moments: Floats
     ground_moments: Floats
 
-    def __getitem__(self, tiles: NDArray[np.bool_]) -> "Colours":
+    def __getitem__(self, tiles: NDArray[np.bool_]) -> Colours:
         return Colours(self.leaf_moments[tiles], self.ground_moments[tiles])
 
     @property
@@ -48,7 +47,7 @@ class Colours:
             (colours @ toward_leaf[..., None])[..., 0] - (self.ground * toward_leaf).sum(axis=1)[:, None]
         )
 
-    def discriminant(self) -> "Discriminant":
+    def discriminant(self) -> Discriminant:
         """Fisher's: it discounts the ways in which leaf and ground vary, such as shadows and veins."""
         spread = (
             _covariance(self.leaf_moments)
@@ -76,7 +75,7 @@ class Discriminant:
     origin: Floats
     separation: Floats
 
-    def __getitem__(self, tiles: NDArray[np.intp]) -> "Discriminant":
+    def __getitem__(self, tiles: NDArray[np.intp]) -> Discriminant:
         return Discriminant(self.axes[tiles], self.origin[tiles], self.separation[tiles])
 
     def judge(self, colours: NDArray[np.uint8]) -> tuple[Floats, Floats]:

@@ -86,7 +86,7 @@ class _Job:
 
 
 def _outcomes(
-    executor: Executor, run: "_Run", jobs: Sequence[_Job], finished: Mapping[str, Entry]
+    executor: Executor, run: _Run, jobs: Sequence[_Job], finished: Mapping[str, Entry]
 ) -> Iterator[tuple[int, Entry | Refusal]]:
     """Each job's number and entry: the earlier one if there is one, or else a new one."""
     numbers, due = [], []

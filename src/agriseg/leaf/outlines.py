@@ -53,7 +53,7 @@ def _nearest_leaf(instances: NDArray[np.int32]) -> NDArray[np.int32]:
         (instances == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     # The labels count the leaves' cells from 1.
-    return np.asarray(np.append(np.int32(0), instances[instances > 0]).take(nearest))
+    return np.asarray(np.pad(instances[instances > 0], (1, 0)).take(np.asarray(nearest, np.int32)))
 
 
 def _smooth(territory: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -6,7 +6,6 @@ leaf's edge stops there in a corner. The upper leaf also bulges into the lower o
 
 from collections import Counter, defaultdict
 from itertools import permutations
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from agriseg.leaf.boxes import boxes_of
 
-Pair: TypeAlias = tuple[int, int]
+type Pair = tuple[int, int]
 
 HIDDEN_SHARE = 0.05
 """A leaf is hidden if about this much more of it lies under others."""

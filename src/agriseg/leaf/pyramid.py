@@ -19,7 +19,7 @@ class Pyramid:
     levels: tuple[NDArray[np.uint8], ...]
 
     @classmethod
-    def of(cls, rgb: NDArray[np.uint8]) -> "Pyramid":
+    def of(cls, rgb: NDArray[np.uint8]) -> Pyramid:
         levels = [rgb]
         while max(levels[-1].shape[:2]) > OVERVIEW_SIDE_PX and min(levels[-1].shape[:2]) > 1:
             height, width = (side // 2 for side in levels[-1].shape[:2])

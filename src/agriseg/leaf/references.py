@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from agriseg.leaf.scale import NoScale, Scale
 from agriseg.leaf.sheet import find_sheet
 from agriseg.leaf.square import find_square
 
-ScaleFinder: TypeAlias = Callable[[Pyramid], Scale | NoScale]
+type ScaleFinder = Callable[[Pyramid], Scale | NoScale]
 _SIZED_REFERENCES = {"dots": find_dots, "square": find_square}
 
 

@@ -1,15 +1,15 @@
 """From a photo's pixels to centimetres in the plane of a reference."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Points: TypeAlias = NDArray[Any]
+type Points = NDArray[Any]
 """Positions (N, 2) as x and y."""
-Homography: TypeAlias = NDArray[Any]
+type Homography = NDArray[Any]
 """A 3×3 matrix."""
 
 

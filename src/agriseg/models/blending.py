@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.imagery.pixels import Window
 
-Scores: TypeAlias = NDArray[np.float32]
-Patch: TypeAlias = tuple[Window, Scores]
+type Scores = NDArray[np.float32]
+type Patch = tuple[Window, Scores]
 """A place within a window, and its final scores (K, H, W)."""
 
 

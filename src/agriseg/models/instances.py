@@ -31,7 +31,7 @@ def without_faint_clumps(probability: NDArray[np.float32]) -> NDArray[np.bool_]:
     np.maximum.at(peaks, clumps[leaf].astype(np.intp), probability[leaf].clip(max=0.9999))
     logits = np.log(peaks / (1 - peaks))
     is_faint = logits < min(FAINT_LOGIT, FAINT_SHARE * logits.max())
-    return np.asarray(leaf & ~is_faint.take(clumps))
+    return np.asarray(leaf & ~is_faint.take(np.asarray(clumps, np.int32)))
 
 
 def split_leaves(leaf: NDArray[np.bool_], planes: NDArray[np.float32] | None) -> NDArray[np.int32]:

@@ -23,7 +23,7 @@ def main_leaf_mask(
     if not inside.any() or target[inside].max() < SURE:
         return None
     _, pieces = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
-    main = pieces == np.bincount(pieces[inside], target[inside]).argmax()
+    main = pieces == np.bincount(pieces[inside].astype(np.intp), target[inside]).argmax()
     # The coarse view misses teeth and tips, which would otherwise pass for neighbours.
     near = cv2.dilate(main.view(np.uint8), _SLIVER) > 0
     near_others = cv2.dilate((is_leaf & ~near).view(np.uint8), _SLIVER) > 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ BUNDLED = ("weeds", "leaf")
 _LOOP_NODE = b"\x22\x04Loop"
 """How an ONNX file spells the type of the one operator that can repeat without limit."""
 
-Planes: TypeAlias = NDArray[np.float32]
+type Planes = NDArray[np.float32]
 """Maps of one image, (C, H, W)."""
 
 
@@ -106,7 +106,7 @@ class Model:
         return np.asarray(result[0])
 
 
-ModelLike: TypeAlias = Model | PathLike
+type ModelLike = Model | PathLike
 
 
 def load_model(model: ModelLike) -> Model:

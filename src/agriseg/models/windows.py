@@ -138,7 +138,7 @@ class Segmentation:
         """Yield the map row by row."""
         return self.joined(self.scored(self.windows))
 
-    def scored(self, windows: Sequence[Window]) -> Generator[Scored, None, None]:
+    def scored(self, windows: Sequence[Window]) -> Generator[Scored]:
         """Score any of the `windows`, while the network runs ahead on other threads."""
         affordable = max(1, LARGEST_WINDOW_PX**2 // (2 * windows[0].height * windows[0].width))
         workers = min(self._cores, MOST_IMAGES, len(windows), affordable)

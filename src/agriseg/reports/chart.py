@@ -59,7 +59,8 @@ class Axis:
 
     def place(self, values: ArrayLike, start_px: float, end_px: float) -> NDArray[np.float64]:
         scale = np.log if self.is_log else np.asarray
-        share = (scale(values) - scale(self.start)) / (scale(self.end) - scale(self.start))
+        start, end = scale([self.start, self.end])
+        share = (scale(np.asarray(values, float)) - start) / (end - start)
         return np.asarray(start_px + share * (end_px - start_px)).round(1)
 
 

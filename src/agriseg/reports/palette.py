@@ -2,9 +2,8 @@
 
 import colorsys
 from collections.abc import Sequence
-from typing import TypeAlias
 
-Colour: TypeAlias = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 # Crop and weed differ in lightness and blueness too, so that colour-blind readers can tell them apart.
 _BY_NAME: dict[str, Colour] = {

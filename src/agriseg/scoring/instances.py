@@ -19,7 +19,9 @@ def symmetric_best_dice(predicted: NDArray[Any], truth: NDArray[Any]) -> float:
     """Each leaf's Dice with its best match, averaged; the lower of the two directions."""
     either = (predicted > 0) | (truth > 0)
     # The added 0 makes "no leaf" the first row and column even where it does not occur.
-    rows, cols = (np.unique(np.append(ids[either], 0), return_inverse=True)[1] for ids in (predicted, truth))
+    rows, cols = (
+        np.unique(np.pad(ids[either], (0, 1)), return_inverse=True)[1] for ids in (predicted, truth)
+    )
     shape = int(rows.max()) + 1, int(cols.max()) + 1
     if 1 in shape:
         return float(shape == (1, 1))

@@ -3,7 +3,7 @@
 import colorsys
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,7 +14,6 @@ Array = NDArray[Any]
 """OpenCV's annotations do not keep dtypes, so docstrings give them."""
 
 Span = tuple[float, float]
-Option = TypeVar("Option")
 
 
 def noise(rng: Generator, shape: Sequence[int], cell_px: float) -> Array:
@@ -64,7 +63,7 @@ def through_jpeg(bgr: Array, quality: int) -> Array:
 
 def ramp(field: Array, low: float, high: float) -> Array:
     """0 below `low`, 1 above `high`, linear between."""
-    return np.clip((field - low) / (high - low), 0, 1)
+    return np.asarray(np.clip((field - low) / (high - low), 0, 1))
 
 
 def fill(shape: Sequence[int], rgb: Array) -> Array:
@@ -101,7 +100,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def pick(rng: Generator, options: Sequence[Option], weights: Sequence[float] | None = None) -> Option:
+def pick[Option](rng: Generator, options: Sequence[Option], weights: Sequence[float] | None = None) -> Option:
     shares = None if weights is None else np.divide(weights, sum(weights))
     return options[rng.choice(len(options), p=shares)]
 

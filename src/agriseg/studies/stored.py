@@ -10,7 +10,7 @@ Later releases must open these files: a new field needs a default, and a new mea
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
@@ -22,10 +22,10 @@ STUDY, LATENCY, RUN, MODEL = "study.json", "latency.json", "run.json", "model.ag
 COST_PX = 512
 """GMAC and latency are those of one square image with this side."""
 
-Matrix: TypeAlias = list[list[NonNegativeInt]]
+type Matrix = list[list[NonNegativeInt]]
 """Pixels by true class (rows) and predicted class."""
-FileName: TypeAlias = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
-SeedTest: TypeAlias = Literal["welch", "student", "paired"]
+type FileName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+type SeedTest = Literal["welch", "student", "paired"]
 
 
 class Stored(BaseModel):

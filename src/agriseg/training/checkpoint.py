@@ -26,7 +26,7 @@ class Checkpoint:
         """The state, unless there is none, or it is damaged or another run's."""
         try:
             saved = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
+        except OSError, EOFError, RuntimeError, pickle.UnpicklingError:
             return None
         return saved["state"] if saved.get("run") == self.run else None
 

@@ -24,7 +24,7 @@ class Pool:
 
     def __init__(self, reader: TileReader, regions: Sequence[Region], seed: int) -> None:
         self._reader, self._regions = reader, regions
-        self._order = np.random.default_rng(seed).permutation(len(regions))
+        self._order = np.random.default_rng(seed).permutation(len(regions)).tolist()
         self.tiles: list[Tile] = []
         self._bytes = 0
         first = [regions[index] for index in self._order[:FIRST_LOAD_TILES]]

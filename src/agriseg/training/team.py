@@ -4,15 +4,13 @@ import atexit
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
 
 from agriseg.errors import InputError
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Team:
     local_size: int = 1
 
     @classmethod
-    def from_environment(cls) -> "Team":
+    def from_environment(cls) -> Team:
         if "TORCHELASTIC_RUN_ID" not in os.environ:
             return cls()
         return cls(
@@ -43,13 +41,13 @@ class Team:
             distributed.init_process_group("cpu:gloo,cuda:nccl" if is_nccl else "gloo")
             atexit.register(distributed.destroy_process_group)
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every process's value, by rank."""
         values: list[Any] = [value] * self.size
         self._exchange(lambda: distributed.all_gather_object(values, value))
         return values
 
-    def leaders(self, value: Value) -> Value:
+    def leaders[Value](self, value: Value) -> Value:
         """The leader's value."""
         values = [value]
         self._exchange(lambda: distributed.broadcast_object_list(values, 0))

@@ -43,7 +43,7 @@ def read_held_out(
     """As many validation tiles as are scored in a few seconds, from all over the held-out part."""
     most_pixels, most_macs = (MOST_PIXELS_ON_GPU, MOST_MACS_ON_GPU) if on_gpu else (MOST_PIXELS, MOST_MACS)
     most_pixels = min(most_pixels, most_macs / max(macs_per_pixel, 1))
-    shuffled = [regions[index] for index in np.random.default_rng(0).permutation(len(regions))]
+    shuffled = [regions[index] for index in np.random.default_rng(0).permutation(len(regions)).tolist()]
     if not reader.card.photo_side_px:
         shuffled = [_top_left(region, math.isqrt(int(most_pixels))) for region in shuffled]
     tiles, pixels = [], 0

@@ -91,7 +91,7 @@ def _create(path: Path, source: Source, bands: Sequence[str]) -> Any:
     return rasterio.open(path, "w", "GTiff", width, height, len(bands), **options)
 
 
-def _reduced_strips(sources: Sequence[Source], bands: Sequence[str]) -> Generator[Pixels, None, None]:
+def _reduced_strips(sources: Sequence[Source], bands: Sequence[str]) -> Generator[Pixels]:
     """From the top down. `sources` are the same mosaic, opened once for each thread."""
     height, width = sources[0].height, sources[0].width
     idle = SimpleQueue[Source]()

@@ -136,7 +136,7 @@ class Project:
     def is_map_current(self) -> bool:
         try:
             return self.file("map", STAMP_FILE).read_text("utf-8") == self.stamp()
-        except (InputError, OSError):
+        except InputError, OSError:
             return False
 
     def figures(self) -> MapFigures | None:
@@ -144,7 +144,7 @@ class Project:
         try:
             figures = MapFigures.model_validate_json(self.file("map", SUMMARY_FILE).read_bytes())
             is_own = self.file("map", STAMP_FILE).read_text("utf-8").startswith(self._mosaic_stamp())
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             return None
         return figures if is_own and self.file("map", CLASSES_FILE).is_file() else None
 

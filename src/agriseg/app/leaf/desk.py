@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import unquote, urlencode
 
 from nicegui import background_tasks
@@ -20,7 +19,6 @@ from agriseg.leaf.corrections.editor import Editor
 from agriseg.leaf.growth.facts import natural
 from agriseg.models.model import BUNDLED
 
-Result = TypeVar("Result")
 PAUSE_S = 10
 """Masks and tables follow after this long without an edit. The labels are saved at once."""
 _WHOLE_WORKSPACE = "+all"
@@ -90,7 +88,7 @@ class Desk:
             self.contents(album)
         return self._orders[album]
 
-    def work_on(
+    def work_on[Result](
         self, album: Album, name: str, seen: str | None, work: Callable[[Editor], Result]
     ) -> tuple[Result, str]:
         """Give `work`'s result and the photo's new version. A page that has `seen` another one is refused."""

@@ -32,7 +32,7 @@ class Drawing:
     can_undo: bool
 
     @classmethod
-    def of(cls, editor: Editor) -> "Drawing":
+    def of(cls, editor: Editor) -> Drawing:
         corrections = editor.corrections
         return cls(
             editor.shape,

@@ -17,7 +17,7 @@ _PATIENCE_S = 120
 
 def register(workspace: Workspace) -> None:
     @cache
-    def desk() -> "Desk":
+    def desk() -> Desk:
         from agriseg.app.leaf.desk import Desk
 
         return Desk(workspace)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from agriseg.leaf.corrections.editor import Editor
 from agriseg.leaf.corrections.patches import Patch
 from agriseg.leaf.scale import Points
 
-Edit: TypeAlias = Callable[[Editor], object]
+type Edit = Callable[[Editor], object]
 
 
 class Tool(NamedTuple):

@@ -6,7 +6,7 @@ so nothing is ever resampled.
 
 import math
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import cv2
 import numpy as np
@@ -18,9 +18,9 @@ from rasterio.features import rasterize
 from agriseg.field.outlines import outlines
 from agriseg.imagery.ground import metres_per_degree
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Polygons: TypeAlias = NDArray[np.object_]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Polygons = NDArray[np.object_]
 
 DECIMALS = 9
 """Of a degree: all that ISOXML keeps. A cell size that a terminal rounded would shift the far cells."""
@@ -87,7 +87,7 @@ class Cells:
         ends = np.cumsum(counts)
         # A convex shape reaches one unbroken span in each row of cells. Take (shape, row) pairs in batches.
         for start in range(0, int(counts.sum()), _BATCH):
-            pairs = np.arange(start, min(start + _BATCH, ends[-1]))
+            pairs = np.arange(start, min(start + _BATCH, int(ends[-1])))
             shape = np.searchsorted(ends, pairs, "right")
             row = end_rows[shape] - (ends[shape] - pairs)
             above_row = y.take(shape, axis=1) - row * self.height_m

@@ -85,7 +85,7 @@ class Album:
     def settings(self) -> Settings:
         try:
             return Settings.model_validate_json((self.output / _SETTINGS).read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return Settings()
 
     def contents(self) -> Contents:
@@ -107,7 +107,7 @@ class Album:
     def entry(self, name: str) -> Entry | None:
         try:
             return Entry.model_validate_json((self.output / _ENTRIES / f"{name}.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
 
     def label_file(self, name: str) -> LabelFile:

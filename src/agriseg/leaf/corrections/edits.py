@@ -6,7 +6,6 @@ Leaves are numbered from 1 by their place. Positions are x and y from the photo'
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -20,7 +19,7 @@ from agriseg.leaf.outlines import MIN_PART_SHARE
 from agriseg.leaf.scale import Points
 from agriseg.leaf.traits import HIDDEN
 
-Leaves: TypeAlias = tuple[Patch, ...]
+type Leaves = tuple[Patch, ...]
 
 SMALLEST_LEAF_PX = 12
 SLIVER = 0.04

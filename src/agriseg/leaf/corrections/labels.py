@@ -13,7 +13,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,7 +31,7 @@ from agriseg.leaf.corrections.patches import Patch, patches_in
 from agriseg.leaf.scale import Scale
 from agriseg.leaf.traits import HIDDEN, LOW_CONFIDENCE
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 LEAF, IGNORE = "leaf", "__ignore__"
 MOST_UNDONE = 50

@@ -62,7 +62,7 @@ class Patch:
             mask[_part(window, shared)] = self.mask[_part(self.window, shared)]
         return mask
 
-    def outline(self, neighbours: Sequence["Patch"]) -> Outline:
+    def outline(self, neighbours: Sequence[Patch]) -> Outline:
         """As in `measure`, an opening that other leaves mostly fill is not a hole."""
         tissue = self.mask.view(np.uint8)
         origin = self.window.col, self.window.row
@@ -71,12 +71,13 @@ class Patch:
         hole_px = self._hole_px(neighbours) if len(rims) < len(contours) else 0
         return Outline(0, self.window, tissue, [np.asarray(rim, np.int32) for rim in rims], hole_px)
 
-    def _hole_px(self, neighbours: Sequence["Patch"]) -> int:
+    def _hole_px(self, neighbours: Sequence[Patch]) -> int:
         around = grown(self.window, 1)
         gaps = (~self.within(around)).view(np.uint8)
         count, openings, figures, _ = cv2.connectedComponentsWithStats(gaps, connectivity=4)
         sizes = figures[:, cv2.CC_STAT_AREA]
-        filled = sum(np.bincount(openings[other.within(around)], minlength=count) for other in neighbours)
+        covered = (openings[other.within(around)].astype(np.intp) for other in neighbours)
+        filled = np.sum([np.bincount(each, minlength=count) for each in covered], axis=0)
         is_hole = filled <= sizes / 2
         is_hole[[0, openings[0, 0]]] = False
         return int(sizes[is_hole].sum())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from agriseg.leaf.growth.series import Series
 from agriseg.leaf.growth.sightings import Sighting
 from agriseg.leaf.traits import CUT, HIDDEN
 
-Unit: TypeAlias = Literal["cm2", "px"]
+type Unit = Literal["cm2", "px"]
 UNIT_SYMBOLS = {"cm2": "cm²", "px": "px"}
 _NO_SCALE = "no scale"
 

@@ -5,12 +5,12 @@ import unicodedata
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from agriseg.errors import InputError
 from agriseg.leaf.growth.table import Table
 
-Moment: TypeAlias = datetime | float
+type Moment = datetime | float
 """A date, or a number of days."""
 
 SPELLINGS = {
@@ -38,7 +38,7 @@ class Facts(NamedTuple):
 
 def facts_in_rows(table: Table) -> list[Facts]:
     names = (table.names(column) for column in ("plant", "camera", "treatment"))
-    return list(map(Facts, *names, _moments(table)))
+    return list(map(Facts, *names, _moments(table), strict=True))
 
 
 def _moments(table: Table) -> list[Moment | None]:
@@ -56,7 +56,7 @@ def _moments(table: Table) -> list[Moment | None]:
         hours = [None if day is None and date is None else hour for hour, day, date in dated]
     elif not any(dates) and all(value is None for value in days + hours):
         dates = table.dates("time")
-    return list(map(moment_of, days, hours, dates))
+    return list(map(moment_of, days, hours, dates, strict=True))
 
 
 def moment_of(day: float | None, hours: float | None, date: datetime | None) -> Moment | None:

@@ -6,15 +6,14 @@ A trial has thousands of short curves, so those of one length are fitted togethe
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agriseg.scoring.student import t_95
 
-Fit = TypeVar("Fit")
-Values: TypeAlias = NDArray[np.float64]
+type Values = NDArray[np.float64]
 
 _FEWEST_LOGISTIC_POINTS = 5
 _WIDEST_INTERVALS = np.log([2, 4])
@@ -65,7 +64,7 @@ def fit_logistics(curves: Sequence[Sizes]) -> list[Logistic | str]:
     return _by_length(_logistics, curves)
 
 
-def _by_length(fit: Callable[[Values, Values], Iterable[Fit]], curves: Sequence[Sizes]) -> list[Fit]:
+def _by_length[Fit](fit: Callable[[Values, Values], Iterable[Fit]], curves: Sequence[Sizes]) -> list[Fit]:
     places = defaultdict(list)
     for place, curve in enumerate(curves):
         places[len(curve.days)].append(place)
@@ -170,4 +169,4 @@ def _margins(slopes: Values, residuals: Values) -> Values:
     own = (weights**2 * (residuals**2 / np.maximum(1 - leverage, 1e-6))[..., None]).sum(axis=1)
     reach = [t_95(each) for each in np.maximum(freedom / inflation, min(freedom, 4)).tolist()]
     margins = (reach * np.sqrt(inflation))[:, None] * np.sqrt(np.maximum(usual, own))
-    return np.where(np.linalg.cond(slopes)[:, None] > 1e7, np.inf, margins)
+    return np.asarray(np.where(np.linalg.cond(slopes)[:, None] > 1e7, np.inf, margins))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -16,9 +15,9 @@ from agriseg.errors import InputError
 from agriseg.imagery.pixels import Window
 from agriseg.leaf.growth.sightings import Sighting
 
-Points: TypeAlias = NDArray[np.complex128]
+type Points = NDArray[np.complex128]
 """Pixels as x + iy, which a product turns."""
-Lattice: TypeAlias = NDArray[np.int32]
+type Lattice = NDArray[np.int32]
 
 _FEWEST_POINTS, _POINTS_PER_LEAF = 6000, 200
 _LARGEST_DISC_LATTICE = 1024
@@ -40,7 +39,7 @@ class Layout:
         height, width = self.ids.shape
         inside = (rows >= 0) & (cols >= 0) & (rows < height) & (cols < width)
         cells = np.where(inside, rows * width + cols, 0).astype(np.intp)
-        return np.where(inside, self.ids.take(cells), 0)
+        return np.asarray(np.where(inside, self.ids.take(cells), 0))
 
 
 def lay_out(leaves: Sequence[Sighting]) -> Layout:

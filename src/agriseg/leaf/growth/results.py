@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from agriseg.leaf.growth.curves import Curve, Point, Unit, area_of
 from agriseg.leaf.growth.fits import Estimate
 from agriseg.leaf.growth.treatments import Comparison
 
-Row: TypeAlias = dict[str, object]
+type Row = dict[str, object]
 
 REPORT = "report.html"
 

@@ -57,7 +57,7 @@ def read_series(path: Path, pattern: str | None, metadata: Path | None, plant: s
     photos = _photos(table, pattern, listed)
     days = _days(table, photos)
     plants = [plant] * len(photos) if plant else _plants(table, photos)
-    facts = list(map(_facts, photos, plants))
+    facts = list(map(_facts, photos, plants, strict=True))
     if listed and "photo" not in listed.columns:
         treatments = treatments_by_plant(listed, plants)
         facts = [each._replace(treatment=treatments[each.plant]) for each in facts]

@@ -71,4 +71,5 @@ def _all_rows(table: Table) -> list[Sighting]:
     places = zip(table.numbers("centre_x_px"), table.numbers("centre_y_px"), strict=True)
     centres = (None if x is None or y is None else (x, y) for x, y in places)
     flags, masks = map(flags_in, table.texts("flags")), map(mask_at, table.texts("mask"))
-    return list(map(Sighting, table.texts("photo"), numbers, numbers, cm2, px, centres, flags, masks))
+    photos = table.texts("photo")
+    return list(map(Sighting, photos, numbers, numbers, cm2, px, centres, flags, masks, strict=True))

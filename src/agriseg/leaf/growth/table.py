@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 from agriseg.errors import InputError
 from agriseg.leaf.growth.cells import (
@@ -20,8 +19,7 @@ from agriseg.leaf.growth.cells import (
     parse_number,
 )
 
-Value = TypeVar("Value")
-_Rows: TypeAlias = Iterator[tuple[int, list[str]]]
+type _Rows = Iterator[tuple[int, list[str]]]
 """Each row's line number and cells."""
 
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A"}
@@ -72,7 +70,7 @@ class Table:
         marks = decimal_marks(set().union(*self.columns.values()))
         return marks or ({"."} if self.delimiter == "," else set())
 
-    def _parsed(self, column: str, parse: Callable[[str], Value]) -> list[Value | None]:
+    def _parsed[Value](self, column: str, parse: Callable[[str], Value]) -> list[Value | None]:
         cells, values = self.texts(column), {}
         for cell in filter(None, dict.fromkeys(cells)):
             try:

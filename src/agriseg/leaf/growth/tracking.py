@@ -128,4 +128,5 @@ def _costs(earlier: _Earlier, layout: Layout, turn: complex, shift: complex) -> 
     )
     costs = 1 - overlap + _DISTANCE_COST * distance + _GROWTH_COST * np.abs(np.log(after) - np.log(before))
     # A leaf that is covered or eaten shrinks within its old outline. A smaller one elsewhere is new.
-    return np.where((after < _SHRUNK * before) & (shared < after / 2), _WORST_MATCH, costs)
+    is_new = (after < _SHRUNK * before) & (shared < after / 2)
+    return np.asarray(np.where(is_new, _WORST_MATCH, costs))

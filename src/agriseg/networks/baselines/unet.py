@@ -1,6 +1,7 @@
 """U-Net, and a stand-in for CUDU-Net, of which only an abstract was found."""
 
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ class UnetEncoder(Backbone):
 
     def __init__(self, bands: Sequence[str]) -> None:
         super().__init__(bands)
-        self.stages: Any = nn.ModuleList(map(two_units, [len(bands), *self.widths], self.widths))
+        self.stages: Any = nn.ModuleList(starmap(two_units, pairwise([len(bands), *self.widths])))
 
     def forward(self, x: Tensor) -> list[Tensor]:
         return stage_maps(self.stages, x, pooled=True)
