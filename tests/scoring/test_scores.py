@@ -62,7 +62,9 @@ def test_scores_equal_scikit_learns(seed):
     ours = Confusion(tuple(map(str, range(classes))), count_pairs(truth, predicted, classes)).as_dict()
     assert ours["pixel_accuracy"] == pytest.approx(metrics.accuracy_score(truth, predicted))
     assert ours["kappa"] == pytest.approx(metrics.cohen_kappa_score(truth, predicted))
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        truth, predicted, average=None, zero_division=0
+    )
     iou = metrics.jaccard_score(truth, predicted, average=None)
     for key, theirs in {"iou": iou, "recall": recall, "precision": precision, "f1": f1}.items():
         assert [ours[key][str(id_)] or 0 for id_ in np.union1d(truth, predicted)] == pytest.approx(theirs)
